@@ -1,0 +1,22 @@
+// Package v1alpha1 holds Spillway's two resources and the keys that it reads
+// and writes on nodes, pods and namespaces.
+//
+// +kubebuilder:object:generate=true
+// +groupName=spillway.sh
+package v1alpha1
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+// GroupVersion is the API group and version of Spillway's resources.
+var GroupVersion = schema.GroupVersion{Group: "spillway.sh", Version: "v1alpha1"}
+
+// AddToScheme registers Spillway's resources with a scheme.
+func AddToScheme(s *runtime.Scheme) error {
+	s.AddKnownTypes(GroupVersion, &PressurePolicy{}, &PressurePolicyList{}, &NodeGroup{}, &NodeGroupList{})
+	metav1.AddToGroupVersion(s, GroupVersion)
+	return nil
+}

@@ -1,0 +1,21 @@
+package v1alpha1
+
+// Marks on nodes.
+const (
+	// TaintCPUPressure, with effect PreferNoSchedule, marks an overloaded node.
+	TaintCPUPressure = "spillway.sh/cpu-pressure"
+	// LabelAdmitBefore closes a node to steered pods stamped at or after its
+	// value, a time in Unix milliseconds.
+	LabelAdmitBefore = "spillway.sh/admit-before"
+	// TaintCPUBlock, with effect NoSchedule, replaces both marks in mode Block.
+	// Cluster Autoscaler drops taints with this prefix from its model of a new node.
+	TaintCPUBlock = "status-taint.cluster-autoscaler.kubernetes.io/spillway-cpu"
+	// TaintDraining, with effect NoSchedule, marks a node that is being removed.
+	TaintDraining = "spillway.sh/draining"
+	// LabelGroup names the NodeGroup of a node whose group the scaler may grow.
+	LabelGroup = "spillway.sh/group"
+)
+
+// KeySteer, as a pod annotation or a namespace label, opts pods in to ("true")
+// or out of ("false") being held off closed nodes. The pod's value wins.
+const KeySteer = "spillway.sh/steer"

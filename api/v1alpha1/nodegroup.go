@@ -1,0 +1,161 @@
+package v1alpha1
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// NodeGroup names an AWS group that Spillway may resize. A field that is left
+// out falls back to the group's tags, then to the scaler's flags.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:resource:scope=Cluster,categories=spillway
+// +kubebuilder:subresource:status
+// +kubebuilder:validation:XValidation:rule="self.metadata.name.size() <= 63",message="metadata.name must have at most 63 characters: it becomes the value of the node label spillway.sh/group"
+// +kubebuilder:printcolumn:name=Target,type=string,JSONPath=`.status.target`
+// +kubebuilder:printcolumn:name=Min,type=integer,JSONPath=`.status.inForce.minCapacity`
+// +kubebuilder:printcolumn:name=Desired,type=integer,JSONPath=`.status.capacity.desired`
+// +kubebuilder:printcolumn:name=Max,type=integer,JSONPath=`.status.inForce.maxCapacity`
+// +kubebuilder:printcolumn:name=Arriving,type=integer,JSONPath=`.status.capacity.arriving`
+// +kubebuilder:printcolumn:name=Nodes,type=integer,JSONPath=`.status.capacity.nodes`
+// +kubebuilder:printcolumn:name=Ready,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
+// +kubebuilder:printcolumn:name=Reason,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
+// +kubebuilder:printcolumn:name=Age,type=date,JSONPath=`.metadata.creationTimestamp`
+type NodeGroup struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	Spec   NodeGroupSpec   `json:"spec"`
+	Status NodeGroupStatus `json:"status,omitzero"`
+}
+
+// NodeGroupList is a list of NodeGroup.
+//
+// +kubebuilder:object:root=true
+type NodeGroupList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+
+	Items []NodeGroup `json:"items"`
+}
+
+// NodeGroupSpec is the target and the settings of a group.
+//
+// +kubebuilder:validation:XValidation:rule="[has(self.autoScalingGroup), has(self.spotFleet), has(self.ec2Fleet)].filter(x, x).size() == 1",message="set exactly one of autoScalingGroup, spotFleet and ec2Fleet"
+// +kubebuilder:validation:XValidation:rule="self.?autoScalingGroup == oldSelf.?autoScalingGroup && self.?spotFleet == oldSelf.?spotFleet && self.?ec2Fleet == oldSelf.?ec2Fleet",message="the target cannot change: delete this NodeGroup and create another"
+// +kubebuilder:validation:XValidation:rule="!has(self.minCapacity) || !has(self.maxCapacity) || self.minCapacity <= self.maxCapacity",message="minCapacity must not be above maxCapacity"
+type NodeGroupSpec struct {
+	// AutoScalingGroup is the name of an Auto Scaling group.
+	// +optional
+	// +kubebuilder:validation:MaxLength=255
+	// +kubebuilder:validation:XValidation:rule="self != '' && self == self.trim() && !self.startsWith('arn:')",message="give the group's name, not its ARN, with no space around it"
+	AutoScalingGroup string `json:"autoScalingGroup,omitempty"`
+	// SpotFleet is the ID of a Spot Fleet request of type maintain.
+	// +optional
+	// +kubebuilder:validation:MaxLength=64
+	// +kubebuilder:validation:XValidation:rule="self.matches('^sfr-[0-9a-z-]+$')",message="give a Spot Fleet request ID, which starts with sfr-, in lower case"
+	SpotFleet string `json:"spotFleet,omitempty"`
+	// EC2Fleet is the ID of an EC2 Fleet of type maintain.
+	// +optional
+	// +kubebuilder:validation:MaxLength=64
+	// +kubebuilder:validation:XValidation:rule="self.matches('^fleet-[0-9a-z-]+$')",message="give an EC2 Fleet ID, which starts with fleet-, in lower case"
+	EC2Fleet string `json:"ec2Fleet,omitempty"`
+
+	// MinCapacity is the least capacity to keep, in the group's units. An Auto
+	// Scaling group's own minimum applies too.
+	// +optional
+	// +kubebuilder:validation:Minimum=0
+	MinCapacity *int32 `json:"minCapacity,omitempty"`
+	// MaxCapacity is the most capacity to ask for, in the group's units. An
+	// Auto Scaling group's own maximum applies too. A fleet has none of its
+	// own, so it needs this field or a --nodes flag.
+	// +optional
+	// +kubebuilder:validation:Minimum=0
+	MaxCapacity *int32 `json:"maxCapacity,omitempty"`
+	// Priority orders groups: a higher one is tried first, before any expander.
+	// +optional
+	Priority int32 `json:"priority,omitempty"`
+	// DryRun makes the scaler plan and report for this group, and change nothing.
+	// +optional
+	DryRun bool `json:"dryRun,omitempty"`
+	// Template says what AWS cannot tell about a new node. It is used until the
+	// group has had a healthy node, and configures nothing on the node.
+	// +optional
+	Template NodeTemplate `json:"template,omitzero"`
+	// ScaleUp sets how the group grows.
+	// +optional
+	ScaleUp ScaleUp `json:"scaleUp,omitzero"`
+	// ScaleDown sets how the group gives nodes back.
+	// +optional
+	ScaleDown ScaleDown `json:"scaleDown,omitzero"`
+	// Zones sets how the group's zones are kept in balance.
+	// +optional
+	Zones Zones `json:"zones,omitzero"`
+}
+
+// NodeTemplate describes a new node to the scaler.
+type NodeTemplate struct {
+	// Labels are the node's labels.
+	// +optional
+	Labels map[string]string `json:"labels,omitempty"`
+	// Taints are the node's taints.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=64
+	// +kubebuilder:validation:items:XValidation:rule="self.effect in ['NoSchedule', 'PreferNoSchedule', 'NoExecute']",message="effect must be NoSchedule, PreferNoSchedule or NoExecute"
+	Taints []corev1.Taint `json:"taints,omitempty"`
+	// Resources are the node's allocatable resources.
+	// +optional
+	Resources corev1.ResourceList `json:"resources,omitempty"`
+}
+
+// ScaleUp sets how a group grows.
+type ScaleUp struct {
+	// Enabled lets the group grow. Unset means true.
+	// +optional
+	Enabled *bool `json:"enabled,omitempty"`
+	// SpareNodes is reserved for growth with no pending pod. It has no effect yet.
+	// +optional
+	// +kubebuilder:validation:Minimum=0
+	SpareNodes *int32 `json:"spareNodes,omitempty"`
+	// PressureLimitPercent bounds the capacity bought for held pods in any 15
+	// minutes, as a share of the group. Two nodes are always allowed. Unset
+	// means 50.
+	// +optional
+	// +kubebuilder:validation:Minimum=0
+	PressureLimitPercent *int32 `json:"pressureLimitPercent,omitempty"`
+}
+
+// ScaleDown sets how a group gives nodes back.
+type ScaleDown struct {
+	// Enabled lets the scaler remove the group's nodes.
+	// +optional
+	Enabled *bool `json:"enabled,omitempty"`
+	// UnneededTime is how long a node must be removable before it is removed.
+	// +optional
+	// +kubebuilder:validation:XValidation:rule="duration(self) >= duration('0s')",message="give a duration that is not negative, such as 10m"
+	UnneededTime *metav1.Duration `json:"unneededTime,omitempty"`
+	// DelayAfterAdd is how long after the group grew none of its nodes is removed.
+	// +optional
+	// +kubebuilder:validation:XValidation:rule="duration(self) >= duration('0s')",message="give a duration that is not negative, such as 10m"
+	DelayAfterAdd *metav1.Duration `json:"delayAfterAdd,omitempty"`
+	// UtilizationPercent is the requested share of a node above which it stays.
+	// +optional
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=100
+	UtilizationPercent *int32 `json:"utilizationPercent,omitempty"`
+}
+
+// Zones sets how a group's zones are kept in balance.
+type Zones struct {
+	// Balance keeps the gap between zones at one instance or less. Unset means true.
+	// +optional
+	Balance *bool `json:"balance,omitempty"`
+	// BalanceGroup names a set of one-zone groups that are balanced together.
+	// +optional
+	// +kubebuilder:validation:MaxLength=63
+	BalanceGroup string `json:"balanceGroup,omitempty"`
+	// SuspendAZRebalance keeps an Auto Scaling group's AZRebalance process suspended.
+	// +optional
+	SuspendAZRebalance bool `json:"suspendAZRebalance,omitempty"`
+}

@@ -1,0 +1,43 @@
+// Package cli holds what every command shares.
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/pflag"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+)
+
+// Cluster says which cluster a command talks to and where Spillway lives in it.
+type Cluster struct {
+	Kubeconfig string
+	Namespace  string
+}
+
+// AddFlags declares the flags that every command has.
+func (c *Cluster) AddFlags(flags *pflag.FlagSet) {
+	flags.StringVar(&c.Kubeconfig, "kubeconfig", "", "kubeconfig file; unset means $KUBECONFIG, then ~/.kube/config, then the pod's service account")
+	flags.StringVar(&c.Namespace, "namespace", "spillway-system", "namespace that Spillway is installed in")
+}
+
+// RESTConfig checks the flags and finds the API server.
+func (c *Cluster) RESTConfig() (*rest.Config, error) {
+	if faults := validation.IsDNS1123Label(c.Namespace); len(faults) > 0 {
+		return nil, fmt.Errorf("--namespace %q is not a namespace name: %s", c.Namespace, strings.Join(faults, "; "))
+	}
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.ExplicitPath = c.Kubeconfig
+	config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, nil).ClientConfig()
+	if clientcmd.IsEmptyConfig(err) {
+		return nil, errors.New("no cluster to talk to: pass --kubeconfig or set KUBECONFIG")
+	}
+	if err != nil {
+		return nil, fmt.Errorf("read the kubeconfig (--kubeconfig or KUBECONFIG): %w", err)
+	}
+	config.QPS = -1 // The API server's own fairness limits us.
+	return config, nil
+}

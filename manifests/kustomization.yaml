@@ -1,0 +1,6 @@
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+- namespace.yaml
+- crds/spillway.sh_nodegroups.yaml
+- crds/spillway.sh_pressurepolicies.yaml
