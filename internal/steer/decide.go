@@ -1,0 +1,152 @@
+package steer
+
+import (
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+
+	"spillway.sh/spillway/api/v1alpha1"
+	"spillway.sh/spillway/internal/lenient"
+	"spillway.sh/spillway/internal/reason"
+)
+
+// Settings are what a decision depends on besides the pod.
+type Settings struct {
+	// OwnNamespace is where Spillway is installed.
+	OwnNamespace string
+	// NamespaceLabels are those of the pod's namespace. Only KeySteer is read.
+	NamespaceLabels map[string]string
+	// ByDefault holds for a pod that neither it nor its namespace opts in or out.
+	ByDefault bool
+	// DefaultPriority is that of a pod which names no class.
+	DefaultPriority int32
+}
+
+// DefaultPriority returns the priority that the API server gives to a pod
+// which names no class.
+func DefaultPriority(classes []schedulingv1.PriorityClass) int32 {
+	var lowest *int32
+	for i := range classes {
+		if c := &classes[i]; c.GlobalDefault && (lowest == nil || c.Value < *lowest) {
+			lowest = &c.Value
+		}
+	}
+	return ptr.Deref(lowest, 0)
+}
+
+// Decision says whether a pod gets the rule while a node is closed.
+type Decision struct {
+	// Reason is reason.Steered, or why the pod is exempt.
+	Reason reason.Reason
+	// Warnings name the opt-in values that could not be read.
+	Warnings []string
+}
+
+// Steered reports whether the pod gets the rule.
+func (d Decision) Steered() bool { return d.Reason == reason.Steered }
+
+// Decide judges a pod that is being created and whose spec is stripped. To
+// judge the replacement of a running pod, clear NodeName in a copy first.
+func Decide(pod *corev1.Pod, s Settings) Decision {
+	if why := mustRun(pod, s.OwnNamespace); why != "" {
+		return Decision{Reason: why}
+	}
+	var d Decision
+	byPod := d.choice(pod.Annotations, "the pod's annotation")
+	chosen := byPod
+	if chosen == nil {
+		chosen = d.choice(s.NamespaceLabels, "the namespace's label")
+	}
+	spec := &pod.Spec
+	switch {
+	case chosen != nil && !*chosen:
+		d.Reason = reason.OptedOut
+	case chosen == nil && !s.ByDefault:
+		d.Reason = reason.NotOptedIn
+	case pinned(spec):
+		d.Reason = reason.PinnedToHost
+	case byPod == nil && preempts(spec, s.DefaultPriority):
+		d.Reason = reason.MayPreempt
+	case len(spec.SchedulingGates) > 0:
+		d.Reason = reason.SchedulingGated
+	case slices.ContainsFunc(spec.TopologySpreadConstraints, isHardOnHosts):
+		d.Reason = reason.SpreadOverHosts
+	case slices.ContainsFunc(spec.TopologySpreadConstraints, isHard) && (len(spec.NodeSelector) > 0 || required(spec) != nil):
+		d.Reason = reason.SpreadWithSelector
+	default:
+		d.Reason = reason.Steered
+	}
+	return d
+}
+
+// choice returns nil where no choice was made, or none that can be read.
+func (d *Decision) choice(values map[string]string, where string) *bool {
+	text, set := values[v1alpha1.KeySteer]
+	if !set {
+		return nil
+	}
+	steer, err := lenient.Bool(text)
+	if err != nil {
+		d.Warnings = append(d.Warnings, fmt.Sprintf("%s %s is ignored: %v", where, v1alpha1.KeySteer, err))
+		return nil
+	}
+	return &steer
+}
+
+// mustRun returns the exemptions that no opt-in overrides and no opt-out adds to.
+func mustRun(pod *corev1.Pod, ownNamespace string) reason.Reason {
+	_, mirror := pod.Annotations[corev1.MirrorPodAnnotationKey]
+	owner := metav1.GetControllerOfNoCopy(pod)
+	switch {
+	case mirror:
+		return reason.MirrorPod
+	case pod.Spec.NodeName != "":
+		return reason.NodeNamed
+	case owner != nil && owner.Kind == "DaemonSet": // Of any API group: others' DaemonSets pin their pods too.
+		return reason.DaemonSetPod
+	case pod.Namespace == metav1.NamespaceSystem || pod.Namespace == ownNamespace:
+		return reason.SystemNamespace
+	}
+	return ""
+}
+
+// pinned reports whether the pod can run only on hosts that exist already.
+func pinned(spec *corev1.PodSpec) bool {
+	if _, ok := spec.NodeSelector[corev1.LabelHostname]; ok {
+		return true
+	}
+	if spec.Affinity != nil && spec.Affinity.PodAffinity != nil {
+		for _, t := range spec.Affinity.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution {
+			if t.TopologyKey == corev1.LabelHostname {
+				return true
+			}
+		}
+	}
+	selector := required(spec)
+	if selector == nil {
+		return false
+	}
+	leavesChoice := func(t term) bool { return matchesSome(t) && !namesHosts(t) }
+	return slices.ContainsFunc(selector.NodeSelectorTerms, namesHosts) && !slices.ContainsFunc(selector.NodeSelectorTerms, leavesChoice)
+}
+
+func namesHosts(t term) bool {
+	lists := func(key string) func(requirement) bool {
+		return func(r requirement) bool { return r.Key == key && r.Operator == corev1.NodeSelectorOpIn }
+	}
+	return slices.ContainsFunc(t.MatchExpressions, lists(corev1.LabelHostname)) ||
+		slices.ContainsFunc(t.MatchFields, lists(metav1.ObjectNameField))
+}
+
+func preempts(spec *corev1.PodSpec, defaultPriority int32) bool {
+	return ptr.Deref(spec.Priority, defaultPriority) > defaultPriority &&
+		ptr.Deref(spec.PreemptionPolicy, corev1.PreemptLowerPriority) != corev1.PreemptNever
+}
+
+func isHardOnHosts(c corev1.TopologySpreadConstraint) bool {
+	return isHard(c) && c.TopologyKey == corev1.LabelHostname
+}
