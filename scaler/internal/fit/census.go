@@ -1,0 +1,127 @@
+package fit
+
+// census is all that a Cluster counts for rules about other pods.
+type census struct {
+	topologies []*topology
+	topologyOf map[scope]*topology
+	domainIDs  map[string]map[string]int32 // by topology key and value
+	indexes    []*residentIndex
+
+	// The pods that the rules of checked pods select.
+	tallies  map[talliesKey]*ruleTallies
+	watchers shelf[*watcher]
+
+	// The pods that have anti-affinity terms.
+	repellersOf map[*podRules][]*repeller
+	repellers   shelf[*repeller]
+}
+
+func newCensus() census {
+	return census{
+		topologyOf:  map[scope]*topology{},
+		domainIDs:   map[string]map[string]int32{},
+		tallies:     map[talliesKey]*ruleTallies{},
+		repellersOf: map[*podRules][]*repeller{},
+	}
+}
+
+// watcher keeps a tally of the pods that all of its terms select.
+type watcher struct {
+	*tally
+	terms           []podTerm
+	skipTerminating bool
+}
+
+// watch counts the pods that w selects, now and from now on.
+func (c *Cluster) watch(w *watcher) {
+	anchors := anchorsOf(w.terms)
+	c.census.watchers.file(w, anchors)
+	count := func(index int32) {
+		if r := &c.residents[index]; r.live() {
+			c.countIn(w, r, 1)
+		}
+	}
+	if len(anchors) == 0 {
+		for index := range c.nextResident() {
+			count(index)
+		}
+		return
+	}
+	a := rarest(anchors, func(key, value string) int { return len(c.residentsLabelled(key, value)) })
+	for _, value := range a.values {
+		for _, index := range c.residentsLabelled(a.key, value) {
+			count(index)
+		}
+	}
+}
+
+func (c *Cluster) countIn(w *watcher, r *resident, delta int32) {
+	if w.skipTerminating && r.pod.terminating {
+		return
+	}
+	if selectAll(w.terms, r.pod, c.env.Namespaces) {
+		w.count(r.host, delta)
+	}
+}
+
+func (c *Cluster) countInTallies(r *resident, delta int32) {
+	for w := range c.census.watchers.mayMatch(r.pod.labels) {
+		c.countIn(w, r, delta)
+	}
+	if rules := r.pod.rules; rules != nil && len(rules.antiAffinity) > 0 {
+		for _, repeller := range c.repellersOf(rules) {
+			repeller.count(r.host, delta)
+		}
+	}
+}
+
+// talliesKey is all that a pod's tallies depend on. It leaves out the pod's
+// own labels, so that the members of a StatefulSet share them.
+type talliesKey struct {
+	rules     *podRules
+	placement placement // only with spread
+	selfMatch string    // a byte for each spread rule and one for affinity
+}
+
+// ruleTallies has a tally for each of a pod's rules.
+type ruleTallies struct {
+	spread       []spreadTally
+	affinity     affinityTallies
+	antiAffinity []termTally
+}
+
+// termTally is a tally and the term to name when it refuses a pod.
+type termTally struct {
+	*tally
+	term *podTerm
+}
+
+func (c *Cluster) ruleTallies(p *Pod) *ruleTallies {
+	key := talliesKey{rules: p.rules}
+	var selfMatch content
+	for i := range p.rules.spread {
+		key.placement = p.placement
+		selfMatch.flag(p.rules.spread[i].selector.Matches(p.labels))
+	}
+	selfMatch.flag(selectAll(p.rules.affinity, p, c.env.Namespaces))
+	key.selfMatch = string(selfMatch)
+
+	t := c.census.tallies[key]
+	if t == nil {
+		t = &ruleTallies{c.spreadTallies(p), c.affinityTallies(p), c.antiAffinityTallies(p)}
+		c.census.tallies[key] = t
+	}
+	return t
+}
+
+func (t *ruleTallies) check(h *Host) Misfit {
+	for i := range t.spread {
+		if m := t.spread[i].check(h); !m.Fits() {
+			return m
+		}
+	}
+	if m := t.affinity.check(h); !m.Fits() {
+		return m
+	}
+	return checkAntiAffinity(t.antiAffinity, h)
+}

@@ -1,0 +1,198 @@
+// Package fit predicts whether kube-scheduler would allow a pod on a node. It
+// models the scheduler's default filters, not its scoring or preemption.
+//
+// Pod and Node are immutable summaries, made once for each watch event. A
+// Cluster puts them together, answers Check, and can try changes and take them
+// back. It counts pods for a spread or affinity rule only once a pod with that
+// rule is checked, and keeps the count up to date from then on.
+package fit
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// Environment is what scheduling reads beside pods and nodes. A Cluster never
+// writes to it, and it must not change while the Cluster is in use.
+type Environment struct {
+	Namespaces     map[string]labels.Set
+	Claims         map[types.NamespacedName]*corev1.PersistentVolumeClaim
+	Volumes        map[string]*corev1.PersistentVolume
+	StorageClasses map[string]*storagev1.StorageClass
+
+	// AttachLimits is by node name and then CSI driver. An entry that is
+	// absent or negative means no limit.
+	AttachLimits map[string]map[string]int32
+}
+
+// Cluster is a set of nodes and their pods on which to try changes. Even Check
+// writes to it, so it belongs to one goroutine.
+type Cluster struct {
+	env Environment
+
+	// Both grow with every change and shrink only by Undo, so that others can
+	// refer to their elements by index.
+	hosts     []*Host
+	residents []resident
+	journal   []change
+
+	nodeClasses map[digest]int
+	placements  map[placement]*placementMemo
+	candidates  map[*Pod]*candidate
+	last        *candidate // callers check one pod on many hosts in a row
+
+	census  census
+	storage storage
+}
+
+// Host is a node in a Cluster.
+type Host struct {
+	node      *Node
+	requested Resources
+	residents []int32 // indexes into Cluster.residents
+	present   bool
+	index     int // in Cluster.hosts
+	class     int
+	disks     hostDisks
+}
+
+// resident is one pod on one host.
+type resident struct {
+	pod     *Pod
+	host    *Host
+	choices []claimChoice // what binding it decided for its unbound claims
+	bound   bool
+}
+
+// Node returns the host's node.
+func (h *Host) Node() *Node { return h.node }
+
+// Requested returns the sum of the requests of the host's pods.
+func (h *Host) Requested() Resources { return h.requested }
+
+// PodCount returns the number of pods on the host.
+func (h *Host) PodCount() int { return len(h.residents) }
+
+// NewCluster returns a cluster without nodes.
+func NewCluster(env Environment) *Cluster {
+	return &Cluster{
+		env:         env,
+		nodeClasses: map[digest]int{},
+		placements:  map[placement]*placementMemo{},
+		candidates:  map[*Pod]*candidate{},
+		census:      newCensus(),
+		storage:     newStorage(),
+	}
+}
+
+// Add adds a node and the pods that it runs, whether they fit or not.
+func (c *Cluster) Add(n *Node, pods []*Pod) *Host {
+	class, known := c.nodeClasses[n.class]
+	if !known {
+		class = len(c.nodeClasses)
+		c.nodeClasses[n.class] = class
+	}
+	h := &Host{
+		node:      n,
+		residents: make([]int32, 0, len(pods)),
+		index:     len(c.hosts),
+		class:     class,
+		disks:     hostDisks{limits: c.env.AttachLimits[n.original]},
+	}
+	c.hosts = append(c.hosts, h)
+	c.journal = append(c.journal, change{added, c.nextResident(), h})
+	for _, t := range c.census.topologies {
+		t.place(h)
+	}
+	c.setPresent(h, true)
+	for _, p := range pods {
+		c.admit(resident{pod: p, host: h})
+	}
+	return h
+}
+
+// Remove takes a host and its pods out of the cluster. No pod fits it any more.
+func (c *Cluster) Remove(h *Host) {
+	if h.present {
+		c.journal = append(c.journal, change{kind: removed, host: h})
+		c.setPresent(h, false)
+	}
+}
+
+// Bind puts p on h, whether it fits or not. As in the scheduler, that also
+// settles where p's unbound claims get their volumes.
+func (c *Cluster) Bind(p *Pod, h *Host) {
+	c.journal = append(c.journal, change{bound, c.nextResident(), h})
+	c.admit(resident{pod: p, host: h, choices: c.chooseVolumes(p, h)})
+}
+
+// Unbind takes one pod p off h, if there is one.
+func (c *Cluster) Unbind(p *Pod, h *Host) {
+	for _, r := range slices.Backward(h.residents) {
+		if c.residents[r].pod == p {
+			c.journal = append(c.journal, change{unbound, r, h})
+			c.setBound(r, false)
+			return
+		}
+	}
+}
+
+func (c *Cluster) nextResident() int32 { return int32(len(c.residents)) }
+
+func (c *Cluster) admit(r resident) {
+	if len(c.residents) == cap(c.residents) {
+		// append grows a long slice by a quarter, which made most of the cost of Add.
+		c.residents = slices.Grow(c.residents, len(c.residents))
+	}
+	c.residents = append(c.residents, r)
+	c.setBound(c.nextResident()-1, true)
+}
+
+func (c *Cluster) setBound(index int32, bound bool) {
+	r := &c.residents[index]
+	h := r.host
+	r.bound = bound
+	if bound {
+		h.residents = append(h.residents, index)
+	} else {
+		i := slices.Index(h.residents, index)
+		h.residents = slices.Delete(h.residents, i, i+1)
+	}
+	delta := signOf(bound)
+	h.requested.add(&r.pod.requests, int64(delta))
+	h.disks.count(r.pod, delta)
+	if h.present {
+		c.count(r, delta)
+	}
+}
+
+func (c *Cluster) setPresent(h *Host, present bool) {
+	h.present = present
+	delta := signOf(present)
+	for _, t := range c.census.topologies {
+		t.count(h, delta)
+	}
+	for _, r := range h.residents {
+		c.count(&c.residents[r], delta)
+	}
+}
+
+// count tells all that is kept across hosts that a pod came or went.
+func (c *Cluster) count(r *resident, delta int32) {
+	c.countInTallies(r, delta)
+	c.storage.count(r, delta)
+}
+
+// live reports whether the pod is in the cluster now.
+func (r *resident) live() bool { return r.bound && r.host.present }
+
+func signOf(positive bool) int32 {
+	if positive {
+		return 1
+	}
+	return -1
+}

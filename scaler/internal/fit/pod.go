@@ -1,0 +1,131 @@
+package fit
+
+import (
+	"maps"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	resourcehelper "k8s.io/component-helpers/resource"
+
+	"spillway.sh/spillway/internal/reason"
+)
+
+// Pod is what scheduling reads of a pod, and stands for all pods that are
+// alike in that. It never changes, and callers must not write to its labels.
+//
+// The larger parts are interned on their own, so pods that differ only in a
+// label or a claim share them, and all the work that a Cluster does for them.
+type Pod struct {
+	requests    Resources
+	unmodelled  string // the feature that we cannot judge
+	placement   placement
+	rules       *podRules // nil if it has none
+	ports       []hostPort
+	volumes     []podVolume
+	namespace   string
+	labels      labels.Set
+	terminating bool
+}
+
+var podPool pool[Pod]
+
+// NewPod returns the same pointer for alike pods, whatever their names and
+// nodes, for as long as anyone holds it. It keeps no reference to pod and is
+// safe for concurrent use.
+func NewPod(pod *corev1.Pod) *Pod {
+	p := Pod{
+		requests: newResources(resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{
+			// While a resize is under way, a pod holds the larger of its old and new size.
+			UseStatusResources: true,
+			InPlacePodLevelResourcesVerticalScalingEnabled: true,
+		})),
+		unmodelled:  unmodelled(&pod.Spec),
+		placement:   placement{internNodeSelector(&pod.Spec), internTolerations(pod.Spec.Tolerations)},
+		rules:       internRules(pod),
+		ports:       hostPorts(&pod.Spec),
+		volumes:     podVolumes(pod),
+		namespace:   pod.Namespace,
+		labels:      pod.Labels,
+		terminating: pod.DeletionTimestamp != nil,
+	}
+	if p.rules != nil && p.rules.invalid {
+		p.unmodelled = "invalid label selectors"
+	}
+	return podPool.get(p.digest(), func() *Pod {
+		kept := p
+		kept.labels = maps.Clone(p.labels)
+		return &kept
+	})
+}
+
+func (p *Pod) digest() digest {
+	c := make(content, 0, 512)
+	c.text(p.namespace, p.unmodelled)
+	c.labels(p.labels)
+	c.flag(p.terminating)
+	c.include(p.placement.selector.id)
+	c.include(p.placement.tolerations.id)
+	c.flag(p.rules != nil)
+	if p.rules != nil {
+		c.include(p.rules.id)
+	}
+	c.number(int64(len(p.ports)))
+	for _, port := range p.ports {
+		c.text(port.port, port.address)
+	}
+	c.number(int64(len(p.volumes)))
+	for _, v := range p.volumes {
+		v.encode(&c)
+	}
+	for name, value := range p.requests.All() {
+		c.text(string(name))
+		c.number(value)
+	}
+	return c.digest()
+}
+
+// unmodelled names a feature that the scheduler filters on and we do not.
+func unmodelled(spec *corev1.PodSpec) string {
+	if len(spec.ResourceClaims) > 0 {
+		return "resource claims (DRA)"
+	}
+	if spec.SchedulingGroup != nil {
+		return "scheduling groups"
+	}
+	for i := range spec.Volumes {
+		v := &spec.Volumes[i]
+		if v.ISCSI != nil || v.RBD != nil || v.GCEPersistentDisk != nil || v.AzureDisk != nil || v.Cinder != nil || v.PortworxVolume != nil {
+			return "inline disks other than EBS"
+		}
+	}
+	return ""
+}
+
+// Requests returns what the pod holds on a node, with init containers,
+// sidecars, overhead, pod-level requests and resizes counted in.
+func (p *Pod) Requests() Resources { return p.requests }
+
+// Namespace returns the pod's namespace.
+func (p *Pod) Namespace() string { return p.namespace }
+
+// Labels returns the pod's labels.
+func (p *Pod) Labels() labels.Set { return p.labels }
+
+// Terminating reports whether the pod is being deleted. Such a pod still holds
+// its resources, but does not count in anyone's topology spread.
+func (p *Pod) Terminating() bool { return p.terminating }
+
+// Local reports whether the pod has neither required pod affinity nor hard
+// spread. A host that refuses such a pod keeps refusing it while pods and
+// nodes are only added.
+func (p *Pod) Local() bool {
+	return p.rules == nil || len(p.rules.affinity) == 0 && len(p.rules.spread) == 0
+}
+
+// NotModelled is not zero for a pod that we cannot judge. It fits no host.
+func (p *Pod) NotModelled() Misfit {
+	if p.unmodelled == "" {
+		return Misfit{}
+	}
+	return Misfit{Reason: reason.NotModelled, subject: p.unmodelled}
+}
