@@ -19,3 +19,11 @@ const (
 // KeySteer, as a pod annotation or a namespace label, opts pods in to ("true")
 // or out of ("false") being held off closed nodes. The pod's value wins.
 const KeySteer = "spillway.sh/steer"
+
+// Keys on the Lease that an agent publishes for its node.
+const (
+	// LabelReading, with the value "cpu", tells these Leases from others in the namespace.
+	LabelReading = "spillway.sh/reading"
+	// AnnotationReading holds the reading as JSON.
+	AnnotationReading = "spillway.sh/reading"
+)

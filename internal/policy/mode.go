@@ -1,0 +1,43 @@
+package policy
+
+import (
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"spillway.sh/spillway/api/v1alpha1"
+)
+
+// acceleratorResources are prefixes, because vendors name slices of a device
+// after it: nvidia.com/mig-1g.5gb, aws.amazon.com/neuroncore.
+var acceleratorResources = []string{
+	"nvidia.com/", "amd.com/gpu", "gpu.intel.com/", "habana.ai/", "aws.amazon.com/neuron", "google.com/tpu",
+}
+
+// unsetMode holds pods back only where a new node can come, and leaves alone
+// nodes that were bought for something dearer than their CPUs.
+func unsetMode(node *corev1.Node) v1alpha1.Mode {
+	switch {
+	case hasAccelerator(node):
+		return v1alpha1.ModeObserve
+	case node.Labels[v1alpha1.LabelGroup] != "":
+		return v1alpha1.ModeSteer
+	default:
+		return v1alpha1.ModePrefer
+	}
+}
+
+func hasAccelerator(node *corev1.Node) bool {
+	// Labels are there before the device plugin has reported its resource.
+	if node.Labels["k8s.amazonaws.com/accelerator"] != "" || node.Labels["nvidia.com/gpu.present"] == "true" {
+		return true
+	}
+	for name, quantity := range node.Status.Allocatable {
+		named := func(prefix string) bool { return strings.HasPrefix(string(name), prefix) }
+		if !quantity.IsZero() && slices.ContainsFunc(acceleratorResources, named) {
+			return true
+		}
+	}
+	return false
+}
