@@ -164,7 +164,7 @@ func (c *Cluster) setBound(index int32, bound bool) {
 	}
 	delta := signOf(bound)
 	h.requested.add(&r.pod.requests, int64(delta))
-	h.disks.count(r.pod, delta)
+	c.countDisks(h, r.pod, delta)
 	if h.present {
 		c.count(r, delta)
 	}

@@ -49,6 +49,7 @@ func NewDaemonPod(ds *appsv1.DaemonSet) *Pod {
 		}
 	}
 	defaultPodLevelRequests(pod)
+	mergeLabelKeys(pod)
 	if spec.NodeName != "" {
 		pinToNodeName(spec)
 	}
@@ -85,6 +86,18 @@ func overlay(defaults, set corev1.ResourceList) corev1.ResourceList {
 	maps.Copy(merged, defaults)
 	maps.Copy(merged, set)
 	return merged
+}
+
+// mergeLabelKeys does for affinity terms what the API server does on creation.
+func mergeLabelKeys(pod *corev1.Pod) {
+	affinity, antiAffinity := requiredTerms(&pod.Spec)
+	for _, terms := range [][]corev1.PodAffinityTerm{affinity, antiAffinity} {
+		for i := range terms {
+			t := &terms[i]
+			t.LabelSelector = withOwnLabels(t.LabelSelector, metav1.LabelSelectorOpIn, t.MatchLabelKeys, pod.Labels)
+			t.LabelSelector = withOwnLabels(t.LabelSelector, metav1.LabelSelectorOpNotIn, t.MismatchLabelKeys, pod.Labels)
+		}
+	}
 }
 
 // pinToNodeName says spec.nodeName as node affinity, since NewPod takes the

@@ -39,13 +39,7 @@ var rulesPool pool[podRules]
 
 // internRules returns nil for a pod without hard rules.
 func internRules(pod *corev1.Pod) *podRules {
-	var affinity, antiAffinity []corev1.PodAffinityTerm
-	if a := pod.Spec.Affinity; a != nil && a.PodAffinity != nil {
-		affinity = a.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution
-	}
-	if a := pod.Spec.Affinity; a != nil && a.PodAntiAffinity != nil {
-		antiAffinity = a.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution
-	}
+	affinity, antiAffinity := requiredTerms(&pod.Spec)
 	spread := hardSpread(pod)
 	if len(affinity)+len(antiAffinity)+len(spread) == 0 {
 		return nil
@@ -67,6 +61,16 @@ func internRules(pod *corev1.Pod) *podRules {
 		}
 		return r
 	})
+}
+
+func requiredTerms(spec *corev1.PodSpec) (affinity, antiAffinity []corev1.PodAffinityTerm) {
+	if a := spec.Affinity; a != nil && a.PodAffinity != nil {
+		affinity = a.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution
+	}
+	if a := spec.Affinity; a != nil && a.PodAntiAffinity != nil {
+		antiAffinity = a.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution
+	}
+	return affinity, antiAffinity
 }
 
 // hardSpread returns the constraints that filter, with matchLabelKeys merged

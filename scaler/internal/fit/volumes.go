@@ -1,29 +1,149 @@
 package fit
 
-import corev1 "k8s.io/api/core/v1"
+import (
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/component-helpers/storage/ephemeral"
 
-type podVolume struct{ claim string }
-type hostDisks struct{ limits map[string]int32 }
-type claimChoice struct{}
-type storage struct{}
-type volumeNeeds struct{}
+	"spillway.sh/spillway/internal/reason"
+)
+
+type volumeKind uint8
+
+const (
+	namedClaim volumeKind = iota
+	inlineEBS
+
+	// The claim of a generic ephemeral volume lives and dies with its pod.
+	ephemeralOfPending  // the pod is scheduled with the claim as it stands
+	ephemeralOfBound    // the pod moves only by being replaced, with a new claim
+	ephemeralOfTemplate // there is no pod yet, and so no claim
+)
+
+// podVolume is a volume that bears on scheduling.
+type podVolume struct {
+	kind     volumeKind
+	name     string // of the claim, or the EBS volume's ID
+	owner    types.UID
+	template *corev1.PersistentVolumeClaim
+}
 
 func podVolumes(pod *corev1.Pod) []podVolume {
 	var volumes []podVolume
-	for _, v := range pod.Spec.Volumes {
-		if v.PersistentVolumeClaim != nil || v.Ephemeral != nil || v.AWSElasticBlockStore != nil {
-			volumes = append(volumes, podVolume{v.Name})
+	for i := range pod.Spec.Volumes {
+		switch v := &pod.Spec.Volumes[i]; {
+		case v.PersistentVolumeClaim != nil:
+			volumes = append(volumes, podVolume{kind: namedClaim, name: v.PersistentVolumeClaim.ClaimName})
+		case v.AWSElasticBlockStore != nil:
+			volumes = append(volumes, podVolume{kind: inlineEBS, name: v.AWSElasticBlockStore.VolumeID})
+		case v.Ephemeral != nil:
+			volumes = append(volumes, ephemeralVolume(pod, v))
 		}
 	}
 	return volumes
 }
-func (v podVolume) encode(c *content)                          { c.text(v.claim) }
-func newStorage() storage                                      { return storage{} }
-func (*storage) count(*resident, int32)                        {}
-func (*hostDisks) count(*Pod, int32)                           {}
-func (*Cluster) chooseVolumes(*Pod, *Host) []claimChoice       { return nil }
-func (*Cluster) volumeNeeds(*Pod) *volumeNeeds                 { return &volumeNeeds{} }
-func (c *Cluster) checkVolumes(n *volumeNeeds, _ *Host) Misfit { return c.waitsForClaims(n) }
-func (*Cluster) waitsForClaims(*volumeNeeds) Misfit {
-	return Misfit{Reason: "NotModelled", subject: "volumes"}
+
+func ephemeralVolume(pod *corev1.Pod, v *corev1.Volume) podVolume {
+	if template := v.Ephemeral.VolumeClaimTemplate; pod.Name == "" && template != nil {
+		template = template.DeepCopy()
+		claim := &corev1.PersistentVolumeClaim{ObjectMeta: template.ObjectMeta, Spec: template.Spec}
+		return podVolume{kind: ephemeralOfTemplate, name: pod.GenerateName + "/" + v.Name, template: claim}
+	}
+	kind := ephemeralOfPending
+	if pod.Spec.NodeName != "" {
+		kind = ephemeralOfBound
+	}
+	return podVolume{kind: kind, name: ephemeral.VolumeClaimName(pod, v), owner: pod.UID}
+}
+
+func (v podVolume) encode(c *content) {
+	c.number(int64(v.kind))
+	c.text(v.name, string(v.owner))
+	if v.template != nil {
+		c.message(v.template)
+	}
+}
+
+// storage is all that a Cluster keeps about volumes.
+type storage struct {
+	needs   map[*Pod]*volumeNeeds
+	reaches map[string]*reach // by content, since many volumes share one
+	classes map[string]*volumeClass
+	stocked bool // classes know their free volumes
+
+	users   map[types.NamespacedName]int32 // pods by claim; nil until needed
+	settled map[types.NamespacedName]settlement
+	taken   map[*freeVolume]int32
+
+	key     content       // scratch space
+	choices []claimChoice // scratch space
+}
+
+func newStorage() storage {
+	return storage{
+		needs:   map[*Pod]*volumeNeeds{},
+		reaches: map[string]*reach{},
+		classes: map[string]*volumeClass{},
+		settled: map[types.NamespacedName]settlement{},
+		taken:   map[*freeVolume]int32{},
+	}
+}
+
+func (s *storage) count(r *resident, delta int32) {
+	if s.users != nil {
+		s.countUser(r.pod, delta)
+	}
+	for _, choice := range r.choices {
+		s.settle(choice, delta)
+	}
+}
+
+func (s *storage) countUser(p *Pod, delta int32) {
+	for _, v := range p.volumes {
+		if v.kind == namedClaim {
+			s.users[types.NamespacedName{Namespace: p.namespace, Name: v.name}] += delta
+		}
+	}
+}
+
+func (c *Cluster) usersOf(claim types.NamespacedName) int32 {
+	if c.storage.users == nil {
+		c.storage.users = map[types.NamespacedName]int32{}
+		for i := range c.residents {
+			if r := &c.residents[i]; r.live() {
+				c.storage.countUser(r.pod, 1)
+			}
+		}
+	}
+	return c.storage.users[claim]
+}
+
+func (c *Cluster) waitsForClaims(needs *volumeNeeds) Misfit {
+	if !needs.waits.Fits() {
+		return needs.waits
+	}
+	for _, claim := range needs.exclusive {
+		if c.usersOf(claim) > 0 {
+			return Misfit{Reason: reason.ClaimInUse, subject: claim.Name}
+		}
+	}
+	return Misfit{}
+}
+
+func (c *Cluster) checkVolumes(needs *volumeNeeds, h *Host) Misfit {
+	if m := c.waitsForClaims(needs); !m.Fits() {
+		return m
+	}
+	for _, claim := range needs.bound {
+		if m := claim.check(h.node); !m.Fits() {
+			return m
+		}
+	}
+	if m := c.findVolumes(needs.unbound, h.node); !m.Fits() {
+		return m
+	}
+	if m := c.checkInlineDisks(needs.inline, h); !m.Fits() {
+		return m
+	}
+	return c.checkAttachLimits(needs.attachments, h)
 }
