@@ -42,7 +42,7 @@ type NodeGroupList struct {
 // NodeGroupSpec is the target and the settings of a group.
 //
 // +kubebuilder:validation:XValidation:rule="[has(self.autoScalingGroup), has(self.spotFleet), has(self.ec2Fleet)].filter(x, x).size() == 1",message="set exactly one of autoScalingGroup, spotFleet and ec2Fleet"
-// +kubebuilder:validation:XValidation:rule="self.?autoScalingGroup == oldSelf.?autoScalingGroup && self.?spotFleet == oldSelf.?spotFleet && self.?ec2Fleet == oldSelf.?ec2Fleet",message="the target cannot change: delete this NodeGroup and create another"
+// +kubebuilder:validation:XValidation:rule="has(self.autoScalingGroup) == has(oldSelf.autoScalingGroup) && (!has(self.autoScalingGroup) || self.autoScalingGroup == oldSelf.autoScalingGroup) && has(self.spotFleet) == has(oldSelf.spotFleet) && (!has(self.spotFleet) || self.spotFleet == oldSelf.spotFleet) && has(self.ec2Fleet) == has(oldSelf.ec2Fleet) && (!has(self.ec2Fleet) || self.ec2Fleet == oldSelf.ec2Fleet)",message="the target cannot change: delete this NodeGroup and create another"
 // +kubebuilder:validation:XValidation:rule="!has(self.minCapacity) || !has(self.maxCapacity) || self.minCapacity <= self.maxCapacity",message="minCapacity must not be above maxCapacity"
 type NodeGroupSpec struct {
 	// AutoScalingGroup is the name of an Auto Scaling group.

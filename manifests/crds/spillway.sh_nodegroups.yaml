@@ -248,8 +248,11 @@ spec:
                 x).size() == 1'
             - message: 'the target cannot change: delete this NodeGroup and create
                 another'
-              rule: self.?autoScalingGroup == oldSelf.?autoScalingGroup && self.?spotFleet
-                == oldSelf.?spotFleet && self.?ec2Fleet == oldSelf.?ec2Fleet
+              rule: has(self.autoScalingGroup) == has(oldSelf.autoScalingGroup) &&
+                (!has(self.autoScalingGroup) || self.autoScalingGroup == oldSelf.autoScalingGroup)
+                && has(self.spotFleet) == has(oldSelf.spotFleet) && (!has(self.spotFleet)
+                || self.spotFleet == oldSelf.spotFleet) && has(self.ec2Fleet) == has(oldSelf.ec2Fleet)
+                && (!has(self.ec2Fleet) || self.ec2Fleet == oldSelf.ec2Fleet)
             - message: minCapacity must not be above maxCapacity
               rule: '!has(self.minCapacity) || !has(self.maxCapacity) || self.minCapacity
                 <= self.maxCapacity'
