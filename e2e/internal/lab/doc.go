@@ -1,0 +1,31 @@
+// Package lab runs the built spillway binary against a real control plane:
+// etcd, kube-apiserver, kube-scheduler and kube-controller-manager on loopback,
+// with the manifests installed. Nodes have no kubelet; a stand-in marks their
+// pods Running and finishes deleted ones. It needs Linux.
+//
+// [Cluster] is the core. Its methods return errors, so the demo can use it.
+// [Lab] wraps one for a test: its methods fail the test, it prints the daemons'
+// logs on failure, and it fails the test when RBAC refused a daemon. A test
+// package calls [Main] from TestMain, and a test reads:
+//
+//	func TestBusyNodeCloses(t *testing.T) {
+//		t.Parallel()
+//		l := lab.New(t)
+//		l.Apply(policyYAML)
+//		l.AddNode(lab.Node{Name: "n1"})
+//		cpu := l.Procfs(lab.Load{Busy: 10})
+//		l.Agent("n1", cpu)
+//		l.Webhook()
+//
+//		cpu.Set(lab.Load{Busy: 99, Waiting: 50})
+//		l.Eventually("n1 closes", func() error {
+//			return lab.Want(l.Node("n1").Labels[v1alpha1.LabelAdmitBefore] != "", "no label yet")
+//		})
+//		pod := lab.Pod("web", lab.Requests("500m", "1Gi"))
+//		l.Create(pod)
+//		l.WaitUnschedulable(pod)
+//	}
+//
+// A control plane costs several seconds of CPU. Share one between subtests with
+// [Lab.For], and keep them apart with [Lab.Namespace] and node labels.
+package lab
