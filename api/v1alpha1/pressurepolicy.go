@@ -87,7 +87,7 @@ type PressurePolicySpec struct {
 
 // Detection says when a node closes and opens.
 //
-// +kubebuilder:validation:XValidation:rule="self.openBelowPercent < self.closeAbovePercent",message="set openBelowPercent (default 75) below closeAbovePercent (default 90), or the node would flap"
+// +kubebuilder:validation:XValidation:rule="!has(self.openBelowPercent) || !has(self.closeAbovePercent) || self.openBelowPercent < self.closeAbovePercent",message="set openBelowPercent (default 75) below closeAbovePercent (default 90), or the node would flap"
 type Detection struct {
 	// CloseAbovePercent is the busy share of all CPUs above which a node is overloaded.
 	// +optional

@@ -144,7 +144,8 @@ spec:
                 x-kubernetes-validations:
                 - message: set openBelowPercent (default 75) below closeAbovePercent
                     (default 90), or the node would flap
-                  rule: self.openBelowPercent < self.closeAbovePercent
+                  rule: '!has(self.openBelowPercent) || !has(self.closeAbovePercent)
+                    || self.openBelowPercent < self.closeAbovePercent'
               maxPodWait:
                 default: 5m
                 description: MaxPodWait is the longest that a closed node holds a
