@@ -1,11 +1,40 @@
+# Everything but the race detector builds without cgo, so one set of compiled packages serves all of it.
 export CGO_ENABLED := 0
 
 CONTROLLER_GEN := go tool -modfile=hack/tools/go.mod controller-gen
+GOLANGCI_LINT ?= golangci-lint
 
-.PHONY: build generate
+# The race detector needs a C compiler. Without one, unit tests still run.
+RACE ?= $(if $(shell command -v $$(go env CC)),-race)
+# Each end-to-end test has a control plane of its own, and mostly waits.
+PARALLEL ?= 4
+
+.PHONY: build demo test test-unit test-e2e lint generate
+.NOTPARALLEL:
 
 build:
 	go build -o bin/spillway ./cmd/spillway
 
+# `make demo ARGS=--stay` leaves the cluster up for your own kubectl.
+demo:
+	@echo "Building the demo. The first time, this takes a few minutes."
+	@go build -o bin/demo ./e2e/demo
+	@exec bin/demo $(ARGS)
+
+test: test-unit test-e2e
+
+test-unit:
+	CGO_ENABLED=$(if $(RACE),1,0) go test $(RACE) $$(go list ./... | grep -v /e2e)
+
+# Go's test cache cannot see the binary and the manifests that these tests use.
+test-e2e:
+	go test -count=1 -p=1 -parallel=$(PARALLEL) -timeout=40m ./e2e/... $(ARGS)
+
+lint:
+	go vet ./...
+	$(GOLANGCI_LINT) run ./...
+
 generate:
 	$(CONTROLLER_GEN) object crd paths=./api/... output:crd:dir=manifests/crds
+	$(MAKE) --no-print-directory build
+	go run ./hack/reference
