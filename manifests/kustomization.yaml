@@ -4,3 +4,5 @@ resources:
 - namespace.yaml
 - crds/spillway.sh_nodegroups.yaml
 - crds/spillway.sh_pressurepolicies.yaml
+- webhook-rbac.yaml
+- webhook.yaml

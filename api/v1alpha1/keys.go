@@ -27,3 +27,7 @@ const (
 	// AnnotationReading holds the reading as JSON.
 	AnnotationReading = "spillway.sh/reading"
 )
+
+// AnnotationSpreadChanged lists, with commas, the topology keys of the spread
+// constraints on a pod whose nodeAffinityPolicy the webhook set to Ignore.
+const AnnotationSpreadChanged = "spillway.sh/spread-changed"

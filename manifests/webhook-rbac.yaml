@@ -1,0 +1,75 @@
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: spillway-webhook
+  namespace: spillway-system
+  labels:
+    app.kubernetes.io/name: spillway
+    app.kubernetes.io/component: webhook
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: spillway-webhook
+  labels:
+    app.kubernetes.io/name: spillway
+    app.kubernetes.io/component: webhook
+rules:
+- apiGroups: [""]
+  resources: [nodes, namespaces]
+  verbs: [list, watch]
+- apiGroups: [scheduling.k8s.io]
+  resources: [priorityclasses]
+  verbs: [list, watch]
+- apiGroups: [admissionregistration.k8s.io]
+  resources: [mutatingwebhookconfigurations]
+  resourceNames: [spillway-webhook]
+  verbs: [get, list, watch, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: spillway-webhook
+  labels:
+    app.kubernetes.io/name: spillway
+    app.kubernetes.io/component: webhook
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: spillway-webhook
+subjects:
+- kind: ServiceAccount
+  name: spillway-webhook
+  namespace: spillway-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: spillway-webhook
+  namespace: spillway-system
+  labels:
+    app.kubernetes.io/name: spillway
+    app.kubernetes.io/component: webhook
+rules:
+# With a name, create allows only a server-side apply of that one Secret.
+- apiGroups: [""]
+  resources: [secrets]
+  resourceNames: [spillway-webhook]
+  verbs: [get, list, watch, create, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: spillway-webhook
+  namespace: spillway-system
+  labels:
+    app.kubernetes.io/name: spillway
+    app.kubernetes.io/component: webhook
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: spillway-webhook
+subjects:
+- kind: ServiceAccount
+  name: spillway-webhook
+  namespace: spillway-system

@@ -1,0 +1,96 @@
+package webhook
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
+
+	"spillway.sh/spillway/api/v1alpha1"
+	"spillway.sh/spillway/internal/reason"
+	"spillway.sh/spillway/internal/steer"
+)
+
+// marked says which of Spillway's marks are on a node, or on any node.
+type marked struct {
+	closed, softTaint, blocked bool
+}
+
+// situation is all that the fate of a pod depends on, besides the pod.
+type situation struct {
+	settings steer.Settings
+	nodes    marked
+	// now is the API server's time, or zero if that is not known.
+	now time.Time
+}
+
+// decide returns the pod as it should be stored, and why. It leaves its argument as it is.
+func decide(pod corev1.Pod, s situation) (corev1.Pod, steer.Decision) {
+	want := unsteered(pod)
+	d := steer.Decide(&want, s.settings)
+	switch {
+	case d.Reason == reason.MirrorPod:
+		return pod, d
+	case d.Reason == reason.NodeNamed: // Only the scheduler reads the taints that we set.
+	case !d.Steered():
+		if d.Reason == reason.OptedOut && s.nodes != (marked{}) {
+			steer.Tolerate(&want.Spec, steer.SoftToleration())
+		}
+		if s.nodes.blocked {
+			steer.Tolerate(&want.Spec, steer.BlockToleration())
+		}
+	case !s.nodes.closed:
+		d.Reason = reason.NoNodeClosed
+	case s.now.IsZero():
+		d.Reason = reason.WebhookTimeUnknown
+		return pod, d
+	default:
+		want = steered(want, steer.ForPod(s.now))
+	}
+	return want, d
+}
+
+// steered adds the rule, and notes which spread constraints that changed.
+func steered(pod corev1.Pod, stamp steer.Stamp) corev1.Pod {
+	own := pod.Spec.TopologySpreadConstraints
+	steer.Add(&pod.Spec, stamp)
+	var changed []string
+	for i, c := range pod.Spec.TopologySpreadConstraints {
+		if !ptr.Equal(c.NodeAffinityPolicy, own[i].NodeAffinityPolicy) {
+			changed = append(changed, c.TopologyKey)
+		}
+	}
+	if len(changed) > 0 {
+		annotations := map[string]string{v1alpha1.AnnotationSpreadChanged: strings.Join(changed, ",")}
+		maps.Copy(annotations, pod.Annotations)
+		pod.Annotations = annotations
+	}
+	return pod
+}
+
+// unsteered undoes steered, for a copied pod or a second call. The spread policy
+// matters if the pod has gained a selector since, as from a later webhook: left
+// at Ignore, it would count nodes that the pod can never use.
+func unsteered(pod corev1.Pod) corev1.Pod {
+	_, hadRule := steer.Strip(&pod.Spec)
+	list, noted := pod.Annotations[v1alpha1.AnnotationSpreadChanged]
+	if !noted {
+		return pod
+	}
+	pod.Annotations = maps.Clone(pod.Annotations)
+	delete(pod.Annotations, v1alpha1.AnnotationSpreadChanged)
+	if !hadRule {
+		return pod
+	}
+	changed := strings.Split(list, ",")
+	pod.Spec.TopologySpreadConstraints = slices.Clone(pod.Spec.TopologySpreadConstraints)
+	for i, c := range pod.Spec.TopologySpreadConstraints {
+		if c.WhenUnsatisfiable == corev1.DoNotSchedule && slices.Contains(changed, c.TopologyKey) {
+			pod.Spec.TopologySpreadConstraints[i].NodeAffinityPolicy = nil
+		}
+	}
+	return pod
+}
