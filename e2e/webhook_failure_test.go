@@ -1,0 +1,130 @@
+package e2e
+
+import (
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"spillway.sh/spillway/api/v1alpha1"
+	"spillway.sh/spillway/e2e/internal/lab"
+)
+
+func TestWebhookInstallAndFailure(t *testing.T) {
+	t.Parallel()
+	l := webhookLab{lab.New(t, lab.NoScheduler, lab.NoControllers, lab.NoKubelet)}
+	manifests := filepath.Join(l.Tools.Root, "manifests")
+	l.AddNode(lab.Node{Name: "n1"})
+	l.closeNode("n1")
+
+	t.Run("pods are created with no webhook endpoint", func(t *testing.T) {
+		l := l.sub(t)
+		l.Create(lab.Pod("app"), lab.Pod("cni", lab.InNamespace(metav1.NamespaceSystem)))
+	})
+
+	t.Run("renders are the same and hold no key", func(t *testing.T) {
+		l := l.sub(t)
+		render := l.Kubectl("kustomize", manifests)
+		if render != l.Kubectl("kustomize", manifests) {
+			t.Error("two renders differ")
+		}
+		for _, text := range []string{"caBundle", "kind: Secret", "-----BEGIN", "LS0tLS1CRUdJT"} {
+			if strings.Contains(render, text) {
+				t.Errorf("the render holds %q", text)
+			}
+		}
+	})
+
+	t.Run("it may write only its own Secret and registration", func(t *testing.T) {
+		l := l.sub(t)
+		for request, want := range map[string]string{
+			"patch secrets/spillway-webhook":                       "yes",
+			"patch mutatingwebhookconfigurations/spillway-webhook": "yes",
+			"create secrets":    "no",
+			"list secrets":      "no",
+			"get secrets/other": "no",
+			"patch mutatingwebhookconfigurations/other": "no",
+			"patch nodes": "no",
+		} {
+			args := append([]string{"auth", "can-i", "--as=system:serviceaccount:spillway-system:spillway-webhook", "--namespace=spillway-system"}, strings.Fields(request)...)
+			if out, _ := l.Cluster.Kubectl(t.Context(), "", args...); !strings.HasSuffix(strings.TrimSpace(out), want) {
+				t.Errorf("can it %s? %q, want %s", request, out, want)
+			}
+		}
+	})
+
+	t.Run("pods are created while it hangs and after it died", func(t *testing.T) {
+		l := l.sub(t)
+		webhook := l.Webhook()
+		l.waitSteering(true)
+		if r := l.registration(); *r.TimeoutSeconds != 2 {
+			t.Errorf("a hanging webhook delays each pod by %d s", *r.TimeoutSeconds)
+		}
+		l.admitted(lab.InNamespace(metav1.NamespaceSystem))
+		// Pod Security refuses this one, but only after mutating webhooks have run.
+		_ = l.Client.Create(t.Context(), lab.Pod("ours", lab.InNamespace(lab.SystemNamespace)))
+		if n, err := webhook.Metric(t.Context(), "spillway_webhook_admissions_total", `reason="SystemNamespace"`); err == nil {
+			t.Errorf("the webhook was called for %v system pods", n)
+		}
+
+		webhook.Signal(syscall.SIGSTOP)
+		l.Create(lab.Pod("hanging"))
+		l.waitSteering(false)
+		webhook.Kill()
+		l.Create(lab.Pod("dead"))
+		l.Restart(webhook)
+		l.waitSteering(true)
+		if webhook.Stop(); webhook.ExitCode() != 0 {
+			t.Errorf("SIGTERM ended it with code %d", webhook.ExitCode())
+		}
+	})
+
+	t.Run("kubectl apply takes the registration back from --url", func(t *testing.T) {
+		l := l.sub(t)
+		webhook := l.Webhook()
+		l.Kubectl("apply", "--kustomize", manifests)
+		l.waitSteering(true) // While it runs, it registers again.
+		webhook.Stop()
+		l.Kubectl("apply", "--kustomize", manifests)
+		if config := l.registration().ClientConfig; config.URL != nil || config.Service == nil || len(config.CABundle) == 0 {
+			t.Errorf("after the apply the registration has %v", config.String())
+		}
+	})
+
+	l.allowSlowCalls()
+
+	t.Run("--steer-by-default=false", func(t *testing.T) {
+		l := l.sub(t)
+		l.Webhook("--steer-by-default=false")
+		l.waitSteering(true, lab.InNamespace(l.Namespace("in", map[string]string{v1alpha1.KeySteer: "true"})))
+		if hasRule(l.admitted()) {
+			t.Error("a pod that did not opt in is steered")
+		}
+	})
+
+	t.Run("--dry-run", func(t *testing.T) {
+		l := l.sub(t)
+		webhook := l.Webhook("--dry-run")
+		l.Eventually("it has decided to steer a pod", func() error {
+			if hasRule(l.admitted()) {
+				t.Fatal("a dry run changed a pod")
+			}
+			_, err := webhook.Metric(t.Context(), "spillway_webhook_admissions_total", `reason="Steered"`, `patched="false"`)
+			return err
+		})
+	})
+
+	t.Run("without a registration it says so, and recovers", func(t *testing.T) {
+		l := l.sub(t)
+		l.Kubectl("delete", "mutatingwebhookconfiguration", webhookName)
+		webhook := l.Start(lab.Spec{Command: "webhook", NoWait: true})
+		l.Eventually("/readyz names the fix", func() error {
+			err := webhook.Ready(t.Context())
+			return lab.Want(err != nil && strings.Contains(err.Error(), "kubectl apply -k manifests"), "it says: %v", err)
+		})
+		l.Kubectl("apply", "--kustomize", manifests)
+		l.waitSteering(true)
+	})
+}
