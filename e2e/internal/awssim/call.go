@@ -1,0 +1,182 @@
+package awssim
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net/url"
+	"slices"
+	"time"
+)
+
+// Service is an AWS service, by the name that requests are signed for.
+type Service string
+
+// The services that are simulated.
+const (
+	AutoScaling Service = "autoscaling"
+	EC2         Service = "ec2"
+)
+
+// Call is one request. Each of the SDK's retries is a Call of its own.
+type Call struct {
+	Service  Service
+	Action   string
+	Params   url.Values // by their names on the wire
+	Mutating bool
+	Groups   []string  // that the call names, or whose instances it names
+	Time     time.Time // when it was applied or refused
+	Error    Code      // empty if it was applied
+}
+
+// Codes for Fault.Error. The first two go out in each service's own spelling.
+const (
+	Throttled   Code = "Throttling"
+	Denied      Code = "AccessDenied"
+	Unavailable Code = "ServiceUnavailable"
+	Contention  Code = "ResourceContention"
+)
+
+// Fault changes how matching calls are served. Its effects come in the order
+// of its fields, and those of several faults add up.
+type Fault struct {
+	Action string // empty matches all
+	Group  string // empty matches all; otherwise it must be among the call's Groups
+	Skip   int    // matching calls that pass first
+	Times  int    // 0 is until the fault is ended
+
+	// Delay is real time. The call is applied even if its caller has given up.
+	Delay time.Duration
+	// Before and After run on the server's goroutine, and may use the Sim.
+	Before func(Call)
+	// Error refuses the call.
+	Error Code
+	// Stale answers reads from this long ago, but from no earlier than the
+	// fault's injection. An hour freezes them.
+	Stale time.Duration
+	// PageSize cuts pages to this many items, whatever the caller asked for.
+	PageSize int
+	// EmptyFirstPage starts each listing with a token and no items.
+	EmptyFirstPage bool
+	// After runs once the call is applied, before the reply. It does not run for a refused call.
+	After func(Call)
+	// LoseReply drops the connection in place of the reply.
+	LoseReply bool
+
+	seen     int
+	injected time.Time
+}
+
+// Inject adds a fault, which lasts until it is used up or the returned function is called.
+func (s *Sim) Inject(f Fault) (end func()) {
+	s.write(func(a *Account) {
+		f.injected = a.Now
+		s.faults = append(s.faults, &f)
+	})
+	return func() {
+		s.write(func(*Account) {
+			s.faults = slices.DeleteFunc(s.faults, func(other *Fault) bool { return other == &f })
+		})
+	}
+}
+
+// Calls returns the log, oldest first: all of it, or only the given actions.
+func (s *Sim) Calls(actions ...string) (calls []Call) {
+	s.read(func(*Account) { calls = slices.Clone(s.calls) })
+	return slices.DeleteFunc(calls, func(c Call) bool { return len(actions) > 0 && !slices.Contains(actions, c.Action) })
+}
+
+// Writes returns the mutating calls that named a group, refused ones included.
+// An empty name means all of them.
+func (s *Sim) Writes(group string) []Call {
+	if group != "" {
+		s.Group(group) // a misspelt name must not look like a group left alone
+	}
+	return slices.DeleteFunc(s.Calls(), func(c Call) bool { return !c.Mutating || !c.names(group) })
+}
+
+func (c Call) names(group string) bool { return group == "" || slices.Contains(c.Groups, group) }
+
+// Handle is the way in for a server. It runs apply under the faults that match
+// the call, and logs the outcome. It returns their sum, for the effects that
+// belong to the wire. Ending ctx cuts delays short.
+func (s *Sim) Handle(ctx context.Context, call Call, apply func(*Account, Fault) error) (Fault, error) {
+	var faults []Fault
+	s.read(func(a *Account) {
+		call.Groups = a.groupsNamedIn(call.Params)
+		faults = s.takeFaults(call)
+	})
+	fault := sum(faults)
+	select {
+	case <-time.After(fault.Delay):
+	case <-ctx.Done():
+	}
+	for _, f := range faults {
+		if f.Before != nil {
+			f.Before(call)
+		}
+	}
+	var err error
+	s.read(func(a *Account) {
+		if fault.Error != "" {
+			err = Errorf(fault.Error, "%s failed.", call.Action)
+		} else {
+			err = apply(s.viewFor(call, staleTime(faults, a.Now)), fault)
+		}
+		if refusal, refused := errors.AsType[*Error](err); refused {
+			call.Error = refusal.Code
+		}
+		call.Time = a.Now
+		s.calls = append(s.calls, call)
+	})
+	for _, f := range faults {
+		if f.After != nil && err == nil {
+			f.After(call)
+		}
+	}
+	return fault, err
+}
+
+func (a *Account) groupsNamedIn(params url.Values) []string {
+	values := map[string]bool{}
+	for name := range params {
+		values[params.Get(name)] = true
+	}
+	var groups []string
+	for _, g := range a.Groups {
+		if values[g.Name] {
+			groups = append(groups, g.Name)
+		}
+	}
+	for _, in := range a.Instances {
+		if values[in.ID] && !slices.Contains(groups, in.Group) {
+			groups = append(groups, in.Group)
+		}
+	}
+	return groups
+}
+
+func (s *Sim) takeFaults(call Call) []Fault {
+	var taken []Fault
+	for _, f := range s.faults {
+		if !matches(f.Action, call.Action) || !call.names(f.Group) {
+			continue
+		}
+		f.seen++
+		if f.seen > f.Skip && (f.Times == 0 || f.seen <= f.Skip+f.Times) {
+			taken = append(taken, *f)
+		}
+	}
+	return taken
+}
+
+func sum(faults []Fault) (total Fault) {
+	for _, f := range faults {
+		total.Delay += f.Delay
+		total.Error = cmp.Or(total.Error, f.Error)
+		total.PageSize = cmp.Or(total.PageSize, f.PageSize)
+		total.EmptyFirstPage = total.EmptyFirstPage || f.EmptyFirstPage
+		total.LoseReply = total.LoseReply || f.LoseReply
+	}
+	return total
+}
