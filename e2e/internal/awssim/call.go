@@ -63,14 +63,16 @@ type Fault struct {
 	// LoseReply drops the connection in place of the reply.
 	LoseReply bool
 
-	seen     int
-	injected time.Time
+	seen        int
+	atInjection *Account
 }
 
 // Inject adds a fault, which lasts until it is used up or the returned function is called.
 func (s *Sim) Inject(f Fault) (end func()) {
 	s.write(func(a *Account) {
-		f.injected = a.Now
+		if f.Stale > 0 {
+			f.atInjection = a.snapshot()
+		}
 		s.faults = append(s.faults, &f)
 	})
 	return func() {
@@ -121,7 +123,7 @@ func (s *Sim) Handle(ctx context.Context, call Call, apply func(*Account, Fault)
 		if fault.Error != "" {
 			err = Errorf(fault.Error, "%s failed.", call.Action)
 		} else {
-			err = apply(s.viewFor(call, staleTime(faults, a.Now)), fault)
+			err = apply(s.viewFor(call, faults), fault)
 		}
 		if refusal, refused := errors.AsType[*Error](err); refused {
 			call.Error = refusal.Code

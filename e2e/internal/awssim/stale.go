@@ -35,27 +35,27 @@ func (s *Sim) indexAt(t time.Time) int {
 }
 
 // viewFor returns the account that a call sees. Writes always see the present.
-func (s *Sim) viewFor(call Call, asOf time.Time) *Account {
+func (s *Sim) viewFor(call Call, faults []Fault) *Account {
+	view := s.account
 	if call.Mutating {
-		s.account.after(0)
-		return s.account
+		view.after(0)
+		return view
 	}
-	if lagged := s.account.Now.Add(-autoScalingLag); call.Service == AutoScaling && s.account.Unverified.AutoScalingReadsLag && lagged.Before(asOf) {
-		asOf = lagged
+	if call.Service == AutoScaling && view.Unverified.AutoScalingReadsLag {
+		faults = append(slices.Clip(faults), Fault{Stale: autoScalingLag})
 	}
-	if len(s.past) == 0 || !asOf.Before(s.account.Now) {
-		return s.account
-	}
-	return s.past[s.indexAt(asOf)]
-}
-
-// staleTime returns the moment that the stalest of the faults answers from.
-func staleTime(faults []Fault, now time.Time) time.Time {
-	asOf := now
 	for _, f := range faults {
-		if t := now.Add(-min(f.Stale, now.Sub(f.injected))); t.Before(asOf) {
-			asOf = t
+		if f.Stale == 0 || len(s.past) == 0 {
+			continue
+		}
+		asOf := s.account.Now.Add(-f.Stale)
+		old := s.past[s.indexAt(asOf)]
+		if f.atInjection != nil && asOf.Before(f.atInjection.Now) {
+			old = f.atInjection
+		}
+		if !old.Now.After(view.Now) {
+			view = old
 		}
 	}
-	return asOf
+	return view
 }
