@@ -42,13 +42,15 @@ type facts struct {
 // nextStep decides what the Secret needs. A CA changes in three moves, so that
 // every leaf in use is trusted throughout: trust both, switch the leaf, drop the old.
 func nextStep(s stored, f facts) step {
+	intact := s.bundle.issuer(s.leaf, f.now) != nil
+	works := intact && f.registered.issuer(s.leaf, f.now) != nil
 	switch {
-	case f.registered.issuer(s.leaf, f.now) == nil && f.registered.issuer(f.serving, f.now) != nil && !s.signed(f.serving, f.now):
+	case !works && f.registered.issuer(f.serving, f.now) != nil && !s.signed(f.serving, f.now):
 		// The Secret was deleted or overwritten, but what we serve still works.
 		return keepServing
 	case s.signer == nil || s.signer.due(f.now):
 		return addCA
-	case s.bundle.issuer(s.leaf, f.now) == nil:
+	case !intact:
 		return issueLeaf // There is no working leaf to protect by waiting.
 	case !s.signed(s.leaf, f.now) && f.registered.has(s.signer.Leaf):
 		return s.after(trustWait, f.now, issueLeaf)

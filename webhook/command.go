@@ -27,6 +27,7 @@ import (
 	"spillway.sh/spillway/internal/apiclock"
 	"spillway.sh/spillway/internal/daemon"
 	"spillway.sh/spillway/internal/lenient"
+	"spillway.sh/spillway/internal/reason"
 	"spillway.sh/spillway/internal/steer"
 )
 
@@ -114,6 +115,13 @@ func (r *readiness) check(req *http.Request) error {
 }
 
 func registerMetrics(view *cluster) error {
+	// An alert on a rate misses the first miss unless the series starts at zero.
+	for _, miss := range []reason.Reason{
+		reason.WebhookNotSynced, reason.WebhookTimeUnknown, reason.UnreadableRequest,
+		reason.PodTooLarge, reason.UnknownAffinityField, reason.WebhookPanicked,
+	} {
+		admissions.WithLabelValues(string(miss), "false")
+	}
 	closed := prometheus.NewGaugeFunc(prometheus.GaugeOpts{
 		Name: "spillway_webhook_closed_nodes",
 		Help: "Nodes that this replica sees with the label spillway.sh/admit-before. Pods are steered while there is one.",

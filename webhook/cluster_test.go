@@ -1,0 +1,92 @@
+package webhook
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	toolscache "k8s.io/client-go/tools/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client/fake"
+
+	"spillway.sh/spillway/api/v1alpha1"
+)
+
+func TestObserve(t *testing.T) {
+	synced := false
+	c := &cluster{
+		cache:  fake.NewClientBuilder().WithObjects(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "default"}}).Build(),
+		now:    func() (time.Time, bool) { return time.Now(), false },
+		synced: []toolscache.InformerSynced{func() bool { return synced }},
+	}
+	if _, known := c.observe(t.Context(), "default"); known {
+		t.Error("an unsynced cache passes for an empty cluster")
+	}
+	synced = true
+	if _, known := c.observe(t.Context(), "unheard-of"); known {
+		t.Error("an unknown namespace passes for one that has not opted out")
+	}
+
+	expect := func(want marked) {
+		t.Helper()
+		if s, known := c.observe(t.Context(), "default"); !known || s.nodes != want || !s.now.IsZero() {
+			t.Errorf("got %+v (known: %v), want %+v and no time", s, known, want)
+		}
+	}
+	shut := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{v1alpha1.LabelAdmitBefore: "1"}}}
+	shut.Spec.Taints = []corev1.Taint{{Key: v1alpha1.TaintCPUPressure}}
+	blocked := &corev1.Node{Spec: corev1.NodeSpec{Taints: []corev1.Taint{{Key: v1alpha1.TaintCPUBlock}}}}
+	events := c.nodeCounter()
+	events.OnAdd(shut, true)
+	events.OnAdd(shut, true)
+	events.OnUpdate(shut, blocked)
+	expect(marked{closed: true, softTaint: true, blocked: true})
+	events.OnDelete(toolscache.DeletedFinalStateUnknown{Obj: shut})
+	expect(marked{blocked: true})
+	events.OnDelete(blocked)
+	expect(marked{})
+}
+
+func TestCacheKeepsOnlyOurMarksOfANode(t *testing.T) {
+	want := &corev1.Node{
+		ObjectMeta: metav1.ObjectMeta{Name: "n1", ResourceVersion: "7", Labels: map[string]string{v1alpha1.LabelAdmitBefore: "1"}},
+		Spec:       corev1.NodeSpec{Taints: []corev1.Taint{{Key: v1alpha1.TaintCPUPressure}, {Key: v1alpha1.TaintCPUBlock}}},
+	}
+	node := want.DeepCopy()
+	node.Labels["zone"], node.Annotations = "a", map[string]string{"a": "b"}
+	node.Spec.Taints = append(node.Spec.Taints, corev1.Taint{Key: "team"})
+	node.Status.Images = make([]corev1.ContainerImage, 50)
+	got, err := slim(node)
+	if diff := cmp.Diff(want, got); err != nil || diff != "" {
+		t.Error(err, diff)
+	}
+}
+
+func TestWrongFlagIsNamed(t *testing.T) {
+	for _, flag := range []string{
+		"--listen=9443", "--listen=:0", "--listen=:https", "--listen=:65536",
+		"--url=http://host", "--url=host:9443", "--url=https://", "--url=https://:9443", "--url=https://host:0",
+		"--url=https://a_b", "--url=https://host?a=b", "--url=https://host#a", "--url=https://user@host",
+	} {
+		cmd := Command()
+		cmd.SilenceUsage, cmd.SilenceErrors = true, true
+		cmd.SetArgs([]string{flag, "--kubeconfig=" + t.TempDir() + "/none"})
+		name, _, _ := strings.Cut(flag, "=")
+		if err := cmd.Execute(); err == nil || !strings.HasPrefix(err.Error(), name+" ") {
+			t.Errorf("%s: %v", flag, err)
+		}
+	}
+}
+
+func TestURLAsPeopleWriteIt(t *testing.T) {
+	for text, want := range map[string]string{
+		" HTTPS://Host.example:9443/mutate\r\n": "https://Host.example:9443/mutate",
+		"https://[::1]:9443":                    "https://[::1]:9443",
+	} {
+		if got, err := parseURL(text); err != nil || got.String() != want {
+			t.Errorf("%q: got %v (%v)", text, got, err)
+		}
+	}
+}
