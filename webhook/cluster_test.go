@@ -81,12 +81,12 @@ func TestWrongFlagIsNamed(t *testing.T) {
 }
 
 func TestURLAsPeopleWriteIt(t *testing.T) {
-	for text, want := range map[string]string{
-		" HTTPS://Host.example:9443/mutate\r\n": "https://Host.example:9443/mutate",
-		"https://[::1]:9443":                    "https://[::1]:9443",
+	for _, c := range []struct{ text, want string }{
+		{" HTTPS://Host.example:9443/mutate\r\n", "https://Host.example:9443/mutate"},
+		{"https://[::1]:9443", "https://[::1]:9443"},
 	} {
-		if got, err := parseURL(text); err != nil || got.String() != want {
-			t.Errorf("%q: got %v (%v)", text, got, err)
+		if got, err := parseURL(c.text); err != nil || got.String() != c.want {
+			t.Errorf("%q: got %v (%v)", c.text, got, err)
 		}
 	}
 }
