@@ -98,6 +98,7 @@ func (p *Procfs) replace(name, text string, absent bool) error {
 }
 
 // Burn spins real CPU in so many processes, until stop is called or the cluster closes.
+// They take only what is spare, so the machine stays usable; the kernel counts it as busy all the same.
 func (c *Cluster) Burn(processes int) (stop func(), err error) {
 	var burners []*Process
 	stop = func() {
@@ -106,7 +107,7 @@ func (c *Cluster) Burn(processes int) (stop func(), err error) {
 		}
 	}
 	for range processes {
-		burner, err := c.StartProcess("burner", nil, "/bin/sh", "-c", "while :; do :; done")
+		burner, err := c.StartProcess("burner", nil, "nice", "-n", "19", "/bin/sh", "-c", "while :; do :; done")
 		if err != nil {
 			stop()
 			return nil, err
