@@ -8,5 +8,5 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	lab.Main(m)
+	lab.Main(m, lab.SetUpMoto)
 }
