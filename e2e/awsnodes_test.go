@@ -86,7 +86,7 @@ func TestSimulatedInstancesBecomeNodes(t *testing.T) {
 		}
 	})
 
-	run("unless they never join", func(t *testing.T, l *lab.Lab, aws *lab.AWS) {
+	run("unless they never join", func(_ *testing.T, l *lab.Lab, aws *lab.AWS) {
 		group := aws.ASG("web", 0, lab.Nodes{})
 		aws.FailLaunches(awssim.LaunchFault{Cause: awssim.NeverJoins, Skip: 1})
 		aws.EditGroup(group, func(g *awssim.Group) { g.Desired = 2 })
