@@ -69,7 +69,10 @@ func checkAntiAffinity(tallies []termTally, h *Host) Misfit {
 
 // repeller counts the pods that carry one anti-affinity term. They keep the
 // pods that it selects out of their domains.
-type repeller struct{ termTally }
+type repeller struct {
+	termTally
+	serial int
+}
 
 func (c *Cluster) repellersOf(rules *podRules) []*repeller {
 	repellers, known := c.census.repellersOf[rules]
@@ -77,7 +80,8 @@ func (c *Cluster) repellersOf(rules *podRules) []*repeller {
 		return repellers
 	}
 	for i := range rules.antiAffinity {
-		r := &repeller{c.newTermTally(&rules.antiAffinity[i])}
+		r := &repeller{c.newTermTally(&rules.antiAffinity[i]), c.census.repellerCount}
+		c.census.repellerCount++
 		c.census.repellers.file(r, anchorsOf(rules.antiAffinity[i:i+1]))
 		repellers = append(repellers, r)
 	}
@@ -85,8 +89,8 @@ func (c *Cluster) repellersOf(rules *podRules) []*repeller {
 	return repellers
 }
 
-func (c *Cluster) checkRepellers(cand *candidate, h *Host) Misfit {
-	if known := len(c.census.repellersOf); cand.repellersKnown != known {
+func (c *Cluster) repellersSelecting(cand *candidate) []*repeller {
+	if known := c.census.repellerCount; cand.repellersKnown != known {
 		cand.repellers, cand.repellersKnown = cand.repellers[:0], known
 		for r := range c.census.repellers.mayMatch(cand.pod.labels) {
 			if r.term.selects(cand.pod, c.env.Namespaces) {
@@ -94,7 +98,11 @@ func (c *Cluster) checkRepellers(cand *candidate, h *Host) Misfit {
 			}
 		}
 	}
-	for _, r := range cand.repellers {
+	return cand.repellers
+}
+
+func (c *Cluster) checkRepellers(cand *candidate, h *Host) Misfit {
+	for _, r := range c.repellersSelecting(cand) {
 		if r.near(h) > 0 {
 			return r.refusal(reason.RepelledByPod)
 		}

@@ -12,8 +12,9 @@ type census struct {
 	watchers shelf[*watcher]
 
 	// The pods that have anti-affinity terms.
-	repellersOf map[*podRules][]*repeller
-	repellers   shelf[*repeller]
+	repellersOf   map[*podRules][]*repeller
+	repellers     shelf[*repeller]
+	repellerCount int
 }
 
 func newCensus() census {

@@ -69,19 +69,25 @@ func (p *Pod) digest() digest {
 	if p.rules != nil {
 		c.include(p.rules.id)
 	}
-	c.number(int64(len(p.ports)))
-	for _, port := range p.ports {
-		c.text(port.port, port.address)
-	}
+	p.encodeDemands(&c)
 	c.number(int64(len(p.volumes)))
 	for _, v := range p.volumes {
 		v.encode(&c)
+	}
+	return c.digest()
+}
+
+// encodeDemands adds the ports and resources that p would take from a host.
+func (p *Pod) encodeDemands(c *content) {
+	c.number(int64(len(p.ports)))
+	for _, port := range p.ports {
+		c.text(port.port, port.address)
 	}
 	for name, value := range p.requests.All() {
 		c.text(string(name))
 		c.number(value)
 	}
-	return c.digest()
+	c.text() // ends the requests
 }
 
 // unmodelled names a feature that the scheduler filters on and we do not.
@@ -117,7 +123,7 @@ func (p *Pod) Terminating() bool { return p.terminating }
 
 // Local reports whether the pod has neither required pod affinity nor hard
 // spread. A host that refuses such a pod keeps refusing it while pods and
-// nodes are only added.
+// nodes are only added. See also Cluster.Kind.
 func (p *Pod) Local() bool {
 	return p.rules == nil || len(p.rules.affinity) == 0 && len(p.rules.spread) == 0
 }

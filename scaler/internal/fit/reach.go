@@ -13,6 +13,7 @@ import (
 type reach struct {
 	affinity *nodeSelector
 	zones    []zoneLabel
+	serial   int
 }
 
 // zoneLabel is a zone or region label on a volume, the older way to limit it.
@@ -56,7 +57,7 @@ func (c *Cluster) reachOf(volume *corev1.PersistentVolume) *reach {
 	}
 	r := c.storage.reaches[string(*key)]
 	if r == nil {
-		r = &reach{volumeSelector(required), zoneLabels(volume.Labels)}
+		r = &reach{volumeSelector(required), zoneLabels(volume.Labels), len(c.storage.reaches)}
 		c.storage.reaches[string(*key)] = r
 	}
 	return r

@@ -12,8 +12,9 @@ import (
 )
 
 // volumeClass is a storage class and its free volumes. One that does not exist
-// is the zero value.
+// has only a name.
 type volumeClass struct {
+	name        string
 	waitsForPod bool
 	driver      string        // "" if it cannot provision
 	allowed     *nodeSelector // where it provisions
@@ -33,6 +34,7 @@ func (c *Cluster) volumeClass(name string) *volumeClass {
 	class := c.storage.classes[name]
 	if class == nil {
 		class = newVolumeClass(c.env.StorageClasses[name])
+		class.name = name
 		c.storage.classes[name] = class
 	}
 	return class

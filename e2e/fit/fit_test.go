@@ -1,0 +1,174 @@
+// Package fit_test compares the scaler's model of scheduling with the real
+// kube-scheduler and DaemonSet controller, on generated clusters.
+package fit_test
+
+import (
+	"flag"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/yaml"
+
+	"spillway.sh/spillway/e2e/internal/lab"
+	"spillway.sh/spillway/internal/reason"
+)
+
+const podsPerCluster = 60
+
+var (
+	pairs = flag.Int("fit.pairs", 8*podsPerCluster, "least number of pod and cluster pairs to compare")
+	seed  = flag.Uint64("fit.seed", 1, "seed of the generated clusters")
+)
+
+const fits reason.Reason = "fits"
+
+// outcomes must all occur, or the generator has stopped testing one.
+var outcomes = []reason.Reason{
+	fits, reason.InsufficientResource, reason.TooManyPods, reason.HostPortInUse, reason.NodeUnschedulable,
+	reason.TaintNotTolerated, reason.NodeAffinityUnmet, reason.PodAffinityUnmet, reason.PodAntiAffinityConflict,
+	reason.RepelledByPod, reason.SpreadLabelMissing, reason.SpreadSkewExceeded, reason.VolumeOutOfReach,
+	reason.NoVolumeForClaim, reason.DiskInUse, reason.AttachLimitReached,
+	reason.ClaimUnusable, reason.ClaimUnbound, reason.ClaimInUse,
+}
+
+func TestMain(m *testing.M) { lab.Main(m) }
+
+func TestFitAgreesWithKubernetes(t *testing.T) {
+	l := lab.New(t, lab.NoScheduler, lab.NoControllers, lab.NoInstall, lab.NoKubelet)
+	installShared(l)
+	model, scheduler := buildJudge(l), newOracle(l)
+
+	seen := map[reason.Reason]int{}
+	clusters, compared := (*pairs+podsPerCluster-1)/podsPerCluster, 0
+	for i := range uint64(clusters) {
+		t.Run(fmt.Sprint("cluster-", i), func(t *testing.T) {
+			w := newWorld(*seed, i)
+			for range podsPerCluster {
+				w.addPendingPod()
+			}
+			w.install(l.For(t))
+			compareWithScheduler(l.For(t), model, scheduler, seen)
+			compared++
+		})
+	}
+	t.Run("daemons", func(t *testing.T) { compareWithDaemonSetController(l.For(t), model) })
+
+	verdicts := 0
+	for _, outcome := range outcomes {
+		verdicts += seen[outcome]
+		t.Logf("%6d %s", seen[outcome], outcome)
+		if seen[outcome] == 0 && compared == clusters { // Not when -run picks one cluster.
+			t.Errorf("no generated pod and node gave %s", outcome)
+		}
+	}
+	t.Logf("compared %d pod and cluster pairs in %d clusters: %d verdicts on a node", compared*podsPerCluster, compared, verdicts)
+}
+
+func compareWithScheduler(l *lab.Lab, model judge, scheduler oracle, seen map[reason.Reason]int) {
+	answers := scheduler.ask(l)
+	stored, judgements := model.ask(l)
+	if len(answers) != podsPerCluster || len(judgements) != podsPerCluster {
+		l.T.Fatalf("got %d answers and %d judgements for %d pods", len(answers), len(judgements), podsPerCluster)
+	}
+	for _, p := range stored.Pods.Items {
+		answer, pending := answers[p.Name]
+		if !pending {
+			continue
+		}
+		j := judgements[p.Name]
+		var faults []string
+		for _, node := range stored.Nodes.Items {
+			v := j.Nodes[node.Name]
+			if v.Reason == "" {
+				v.Reason = fits
+			}
+			seen[v.Reason]++
+			if answer.fits(node.Name) != (v.Reason == fits) {
+				faults = append(faults, node.Name+": "+v.Text)
+			}
+		}
+		if answer.waitsForClaim() && j.Waits == "" || answer.fitsAny() && j.Waits != "" {
+			faults = append(faults, fmt.Sprintf("waits: %q", j.Waits))
+		}
+		if len(faults) > 0 {
+			l.T.Errorf("pod %s/%s %v\nmodel: %q\nscheduler: %s\n%s", p.Namespace, p.Name, p.Labels, faults, answer, asYAML(l, &p.Spec))
+		}
+	}
+}
+
+func asYAML(l *lab.Lab, spec *corev1.PodSpec) []byte {
+	text, err := yaml.Marshal(spec)
+	l.Must(err)
+	return text
+}
+
+// compareWithDaemonSetController checks that each DaemonSet gets its pods where
+// the model says, and that the model's pod fares like the real ones.
+func compareWithDaemonSetController(l *lab.Lab, model judge) {
+	w := newWorld(*seed, 0)
+	for _, key := range conditionTaints {
+		w.addNode()
+		w.nodes[len(w.nodes)-1].Spec.Taints = []corev1.Taint{{Key: key, Effect: corev1.TaintEffectNoSchedule}}
+	}
+	var sets []*appsv1.DaemonSet
+	for range 40 {
+		sets = append(sets, w.daemonSet())
+	}
+	w.install(l)
+	each(l, sets, create)
+	runDaemonSetController(l)
+
+	stored, judgements := model.ask(l)
+	for _, ds := range sets {
+		j := judgements[ds.Name]
+		var want, got []string
+		for _, p := range stored.Pods.Items {
+			if !metav1.IsControlledBy(&p, ds) {
+				continue
+			}
+			node := p.Spec.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms[0].MatchFields[0].Values[0]
+			want = append(want, node)
+			if made := judgements[p.Name]; !maps.Equal(made.Requests, j.Requests) || made.Nodes[node].Reason != j.Nodes[node].Reason {
+				l.T.Errorf("%s on %s: the model's pod requests %v and gets %q, the real one %v and %q\n%s",
+					ds.Name, node, j.Requests, j.Nodes[node].Text, made.Requests, made.Nodes[node].Text, asYAML(l, &ds.Spec.Template.Spec))
+			}
+		}
+		for node, v := range j.Nodes {
+			if v.RunsOn {
+				got = append(got, node)
+			}
+		}
+		slices.Sort(want)
+		if slices.Sort(got); !slices.Equal(got, want) {
+			l.T.Errorf("%s: the model runs it on %v, the controller on %v\n%s", ds.Name, got, want, asYAML(l, &ds.Spec.Template.Spec))
+		}
+	}
+}
+
+// runDaemonSetController returns once each DaemonSet has all its pods: the
+// controller writes a status only after creating them.
+func runDaemonSetController(l *lab.Lab) {
+	controller, err := l.StartProcess("daemonset-controller", nil, filepath.Join(l.Tools.Kubernetes, "kube-controller-manager"),
+		"--kubeconfig="+l.Kubeconfig, "--controllers=daemonset-controller", "--leader-elect=false", "--secure-port=0",
+		"--kube-api-qps=500", "--kube-api-burst=500")
+	l.Must(err)
+	defer controller.Kill()
+	l.Must(controller.WaitFor(l.T.Context(), func() error {
+		var sets appsv1.DaemonSetList
+		if err := l.Client.List(l.T.Context(), &sets); err != nil {
+			return err
+		}
+		for _, ds := range sets.Items {
+			if s := ds.Status; s.ObservedGeneration == 0 || s.CurrentNumberScheduled != s.DesiredNumberScheduled {
+				return fmt.Errorf("%s has %d of %d pods", ds.Name, s.CurrentNumberScheduled, s.DesiredNumberScheduled)
+			}
+		}
+		return nil
+	}))
+}

@@ -1,0 +1,78 @@
+package fit
+
+import (
+	"slices"
+
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// Kind is equal for pods that every host judges alike, though they differ in a
+// label that no rule selects or in the name of a claim, as the members of a
+// StatefulSet or an indexed Job do. Remembering refusals by Kind, not by *Pod,
+// saves trying each such pod on every host.
+type Kind struct {
+	placement placement
+	tallies   *ruleTallies
+	rest      string
+	only      *Pod // set if the pod is like no other
+}
+
+// Kind returns p's kind in the cluster as it is now. A host that refused a
+// Local pod of some kind keeps refusing that kind while pods and nodes are only
+// added. The exception is two PersistentVolumes for one disk: a host at its
+// attach limit may take the one pod whose disk it has already.
+func (c *Cluster) Kind(p *Pod) Kind {
+	if !c.Waits(p).Fits() {
+		return Kind{only: p}
+	}
+	cand := c.candidate(p)
+	rest := make(content, 0, 128)
+	p.encodeDemands(&rest)
+	repellers := c.repellersSelecting(cand)
+	rest.number(int64(len(repellers)))
+	for _, r := range repellers {
+		rest.number(int64(r.serial))
+	}
+	if cand.volumes != nil {
+		if !c.ownsVolumes(p, cand.volumes) {
+			return Kind{only: p}
+		}
+		cand.volumes.encode(&rest)
+	}
+	return Kind{placement: p.placement, tallies: cand.tallies, rest: string(rest)}
+}
+
+// ownsVolumes reports whether the names of p's volumes mean nothing to the cluster.
+func (c *Cluster) ownsVolumes(p *Pod, needs *volumeNeeds) bool {
+	shared := func(v podVolume) bool {
+		if v.kind == namedClaim {
+			return c.usersOf(types.NamespacedName{Namespace: p.namespace, Name: v.name}) > 0
+		}
+		return v.kind == inlineEBS || v.kind == ephemeralOfTemplate
+	}
+	spokenFor := func(claim *unboundClaim) bool {
+		c.stockVolumes()
+		_, settled := c.storage.settled[claim.name]
+		return settled || len(claim.class.reserved[claim.name]) > 0
+	}
+	return !slices.ContainsFunc(p.volumes, shared) && !slices.ContainsFunc(needs.unbound, spokenFor)
+}
+
+// encode leaves out the names of claims and volumes.
+func (n *volumeNeeds) encode(c *content) {
+	c.number(int64(len(n.bound)))
+	for _, claim := range n.bound {
+		c.number(int64(claim.reach.serial))
+		c.flag(claim.zonesCount)
+	}
+	c.number(int64(len(n.unbound)))
+	for _, claim := range n.unbound {
+		spec := *claim.spec
+		spec.VolumeName = ""
+		c.message(&spec)
+		c.text(claim.class.name, claim.selectedNode)
+	}
+	for _, a := range n.attachments {
+		c.text(a.driver)
+	}
+}
