@@ -48,7 +48,8 @@ func (c *Cluster) volumeNeeds(p *Pod) *volumeNeeds {
 }
 
 func (c *Cluster) addClaim(needs *volumeNeeds, v podVolume, name types.NamespacedName) Misfit {
-	claim, className := v.template, ""
+	var className string
+	claim := v.template
 	if claim != nil {
 		className = classOfTemplate(claim, c.env.StorageClasses)
 	} else if claim = c.env.Claims[name]; claim != nil {

@@ -3,6 +3,7 @@ package fit
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -45,10 +46,8 @@ func (p hostPort) conflicts(q hostPort) bool {
 func (c *Cluster) checkPorts(p *Pod, h *Host) Misfit {
 	for _, want := range p.ports {
 		for _, r := range h.residents {
-			for _, held := range c.residents[r].pod.ports {
-				if want.conflicts(held) {
-					return Misfit{Reason: reason.HostPortInUse, subject: want.port}
-				}
+			if slices.ContainsFunc(c.residents[r].pod.ports, want.conflicts) {
+				return Misfit{Reason: reason.HostPortInUse, subject: want.port}
 			}
 		}
 	}
