@@ -3,6 +3,7 @@ package fit
 import (
 	"fmt"
 	"runtime"
+	"syscall"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -106,15 +107,30 @@ func place(b *testing.B, c *Cluster, p *Pod, hosts []*Host, next *int) {
 	b.Fatalf("a pod of %v fits nowhere", p.Labels())
 }
 
+// measure also reports CPU time, which a busy machine inflates less than wall time.
+func measure(b *testing.B, op func()) {
+	used := func() int64 {
+		var usage syscall.Rusage
+		if err := syscall.Getrusage(syscall.RUSAGE_SELF, &usage); err != nil {
+			b.Fatal(err)
+		}
+		return usage.Utime.Nano() + usage.Stime.Nano()
+	}
+	b.ReportAllocs()
+	runtime.GC()
+	before := used()
+	for b.Loop() {
+		op()
+	}
+	b.ReportMetric(float64(used()-before)/float64(b.N), "cpu-ns/op")
+}
+
 func eachFleet(b *testing.B, run func(*testing.B, *fleet)) {
 	for _, m := range []mix{plain, ruled, stateful} {
 		for _, nodes := range []int{500, 5000} {
 			b.Run(fmt.Sprintf("%s/nodes=%d", m, nodes), func(b *testing.B) {
 				f := newFleet(nodes, m)
-				b.ReportAllocs()
-				for b.Loop() {
-					run(b, f)
-				}
+				measure(b, func() { run(b, f) })
 			})
 		}
 	}
@@ -173,11 +189,11 @@ func BenchmarkCheck(b *testing.B) {
 	c, hosts := f.build()
 	for name, w := range map[string]int{"plain": 1, "spread-and-volume": 0, "anti-affinity-and-volume": 5} {
 		b.Run(name, func(b *testing.B) {
-			b.ReportAllocs()
-			c.Check(f.running[0][w], hosts[0])
-			for i := 0; b.Loop(); i++ {
+			i := 0
+			measure(b, func() {
 				c.Check(f.running[0][w], hosts[i%len(hosts)])
-			}
+				i++
+			})
 		})
 	}
 }
@@ -185,16 +201,13 @@ func BenchmarkCheck(b *testing.B) {
 func BenchmarkNewPod(b *testing.B) {
 	p := apiPod("web", requesting("cpu: 1, memory: 1Gi")+", tolerations: [{key: a}, {key: b}], "+spreading("web", zoneKey, ""))
 	held := NewPod(p)
-	b.ReportAllocs()
-	for b.Loop() {
-		NewPod(p)
-	}
+	measure(b, func() { NewPod(p) })
 	runtime.KeepAlive(held)
 }
 
 func BenchmarkMemory(b *testing.B) {
 	const count = 10000
-	measure := func(name string, build func(i int) any) {
+	weigh := func(name string, build func(i int) any) {
 		b.Run(name, func(b *testing.B) {
 			for round := 0; b.Loop(); round++ {
 				held, before := make([]any, count), heapInUse()
@@ -207,11 +220,11 @@ func BenchmarkMemory(b *testing.B) {
 		})
 	}
 	template := apiPod("db", requesting("cpu: 1")+", "+avoiding("db", hostKey)+", "+mounting("data"))
-	measure("pod-of-a-statefulset", func(i int) any {
+	weigh("pod-of-a-statefulset", func(i int) any {
 		template.Labels["statefulset.kubernetes.io/pod-name"] = fmt.Sprint("db-", i)
 		return NewPod(template)
 	})
-	measure("node-with-20-labels", func(i int) any {
+	weigh("node-with-20-labels", func(i int) any {
 		n := apiNode(fmt.Sprint("node-", i), "a")
 		for len(n.Labels) < 20 {
 			n.Labels[fmt.Sprint("example.com/label-", len(n.Labels))] = fmt.Sprint("value-", i)

@@ -48,6 +48,8 @@ func TestMisfitsNameTheirCause(t *testing.T) {
 		{pod("x", disk), h, `EBS volume "vol-1" is in use on the node`},
 		{pod("x", mounting("late")), h, `no room for more volumes of "ebs.csi.aws.com"`},
 		{pod("x", mounting("gone")), h, `claim "gone" does not exist`},
+		{pod("x", mounting("deleted")), h, `claim "deleted" is being deleted`},
+		{pod("web", spreading("web", zoneKey, "nodeTaintsPolicy: Honor")), h, "fits"},
 		{pod("x", mounting("immediate")), h, `claim "immediate" is not bound`},
 		{pod("x", mounting("exclusive")), h, `ReadWriteOncePod claim "exclusive" is in use`},
 		{pod("x", "resourceClaims: [{name: gpu}]"), h, "resource claims (DRA) are not modelled"},

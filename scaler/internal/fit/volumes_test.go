@@ -40,6 +40,7 @@ func storageEnvironment() Environment {
 		"local-1":   "spec: {storageClassName: local}",
 		"local-2":   "spec: {storageClassName: local}",
 		"immediate": "spec: {}",
+		"deleted":   "{metadata: {deletionTimestamp: '2026-01-01T00:00:00Z'}, spec: {storageClassName: ebs}}",
 		"job-scratch": "{metadata: {ownerReferences: [{uid: uid, controller: true}], " + bound + "}," +
 			"spec: {storageClassName: ebs, volumeName: b}}",
 	} {
@@ -57,6 +58,8 @@ func TestOneLocalVolumeServesOneClaim(t *testing.T) {
 	c, _, n2 := twoZones(storageEnvironment())
 	first, second := pod("db", mounting("local-1")), pod("db", mounting("local-2"))
 	want(t, c.Check(second, n2), fits)
+	both := "volumes: [{persistentVolumeClaim: {claimName: local-1}}, {persistentVolumeClaim: {claimName: local-2}}]"
+	want(t, c.Check(pod("db", both), n2), reason.NoVolumeForClaim)
 
 	m := c.Mark()
 	c.Bind(first, n2)
