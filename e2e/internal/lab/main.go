@@ -21,7 +21,8 @@ var testTools Tools
 // Main is the body of a TestMain. It sets up the tools, calls each prepare, and
 // runs the tests. Where the kernel lets it (as root), it first restarts the
 // process in a network namespace with loopback alone, so that no mistake can
-// reach AWS. Only prepare can count on having a network.
+// reach AWS. Only prepare can count on having a network. If one fails, the
+// tests that do not need its tool still run.
 func Main(m *testing.M, prepare ...func(context.Context) error) {
 	if err := enter(context.Background(), prepare); err != nil {
 		fmt.Fprintln(os.Stderr, "lab:", err)
@@ -39,7 +40,7 @@ func enter(ctx context.Context, prepare []func(context.Context) error) (err erro
 	}
 	for _, step := range prepare {
 		if err := step(ctx); err != nil {
-			return err
+			fmt.Fprintln(os.Stderr, "lab: the tests that need this will fail:", err)
 		}
 	}
 	return restartIsolated(testTools)
