@@ -31,3 +31,8 @@ const (
 // AnnotationSpreadChanged lists, with commas, the topology keys of the spread
 // constraints on a pod whose nodeAffinityPolicy the webhook set to Ignore.
 const AnnotationSpreadChanged = "spillway.sh/spread-changed"
+
+// LabelCreatedFor marks an object that the scaler made and may delete or
+// overwrite. On a NodeGroup its value is "flags", for one that --nodes or
+// --node-group-auto-discovery names. Remove it to make the NodeGroup your own.
+const LabelCreatedFor = "spillway.sh/created-for"

@@ -1,15 +1,283 @@
 package v1alpha1
 
-import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
 
-// ConditionReady is true while the scaler can act on a resource.
-const ConditionReady = "Ready"
+// Types of condition.
+const (
+	// ConditionReady is true while the scaler can act on a resource.
+	ConditionReady = "Ready"
+	// ConditionCanGrow is true while a NodeGroup would grow for a pod that fits it.
+	ConditionCanGrow = "CanGrow"
+	// ConditionConfigValid is false while a NodeGroup has a tag or template entry that cannot be read.
+	ConditionConfigValid = "ConfigValid"
+)
 
 // NodeGroupStatus is what the scaler sees of a group and remembers about it.
+// Capacities are in the group's units.
 type NodeGroupStatus struct {
 	// Conditions say whether the group can be used, and if not, why.
 	// +optional
 	// +listType=map
 	// +listMapKey=type
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
+	// Target is the AWS group's name or ID.
+	// +optional
+	Target string `json:"target,omitempty"`
+	// InForce are the settings after falling back to tags and flags.
+	// +optional
+	InForce *SettingsInForce `json:"inForce,omitempty"`
+	// Capacity is the group's size.
+	// +optional
+	Capacity *Capacity `json:"capacity,omitempty"`
+	// Request is the size that the scaler asked for in the last minutes. It is
+	// stored before AWS is called, and outweighs a read that lags behind it.
+	// +optional
+	Request *SizeRequest `json:"request,omitempty"`
+	// Shortfall is set while AWS runs less than the desired capacity.
+	// +optional
+	Shortfall *Shortfall `json:"shortfall,omitempty"`
+	// Backoff is the last failure to grow, and how long the group is passed over for it.
+	// +optional
+	Backoff *Backoff `json:"backoff,omitempty"`
+	// Purchases are recent growths, kept until their nodes have shown whether
+	// they helped and they no longer count toward pressureLimitPercent.
+	// +optional
+	// +listType=atomic
+	Purchases []Purchase `json:"purchases,omitempty"`
+	// Fruitless are the workloads whose pods did not land on the nodes bought for them.
+	// +optional
+	// +listType=atomic
+	Fruitless []FruitlessOwner `json:"fruitless,omitempty"`
+	// Unjoined are the instances that have no Node.
+	// +optional
+	// +listType=atomic
+	Unjoined []UnjoinedInstance `json:"unjoined,omitempty"`
+	// Shapes are the group's last healthy nodes, one for each instance type, for growth from zero.
+	// +optional
+	// +listType=atomic
+	Shapes []NodeShape `json:"shapes,omitempty"`
+	// ShapesUnder is a digest of the template and tags under which Shapes were seen. A change discards them.
+	// +optional
+	ShapesUnder string `json:"shapesUnder,omitempty"`
+	// Removals are the instances on their way out. Each step is stored before it is taken.
+	// +optional
+	// +listType=atomic
+	Removals []Removal `json:"removals,omitempty"`
+	// Nodes says of each node why it stays, or since when it is unneeded.
+	// +optional
+	// +listType=atomic
+	Nodes []NodeStanding `json:"nodes,omitempty"`
+	// LastGrowth starts the delay after an add.
+	// +optional
+	LastGrowth *metav1.Time `json:"lastGrowth,omitempty"`
+	// LastRemoval starts the delay after a delete.
+	// +optional
+	LastRemoval *metav1.Time `json:"lastRemoval,omitempty"`
+	// LastRemovalFailure starts the delay after a failure.
+	// +optional
+	LastRemovalFailure *metav1.Time `json:"lastRemovalFailure,omitempty"`
+}
+
+// SettingsInForce are a group's settings with nothing left unset.
+type SettingsInForce struct {
+	// MinCapacity is the higher of the group's minimums.
+	MinCapacity int32 `json:"minCapacity"`
+	// MaxCapacity is the lower of the group's maximums.
+	MaxCapacity int32 `json:"maxCapacity"`
+	// DryRun is true if the NodeGroup or the scaler's flag says so.
+	DryRun bool `json:"dryRun"`
+	// ScaleUp is how the group grows.
+	ScaleUp ScaleUp `json:"scaleUp"`
+	// ScaleDown is how the group gives nodes back.
+	ScaleDown ScaleDown `json:"scaleDown"`
+	// Zones is how the group's zones are kept in balance.
+	// +optional
+	Zones Zones `json:"zones,omitzero"`
+}
+
+// Capacity is a group's size. Fractions of a unit are rounded up.
+type Capacity struct {
+	// Desired is what AWS is asked to run.
+	Desired int32 `json:"desired"`
+	// Running is what AWS runs or has started to launch.
+	Running int32 `json:"running"`
+	// Arriving is what was asked for, is not usable yet, and has neither failed nor timed out.
+	Arriving int32 `json:"arriving"`
+	// Nodes is the number of the group's Nodes.
+	Nodes int32 `json:"nodes"`
+}
+
+// SizeRequest is a desired capacity that the scaler writes to AWS.
+type SizeRequest struct {
+	// Capacity is the desired capacity.
+	Capacity int32 `json:"capacity"`
+	// Ceiling is the highest desired capacity that the scaler knew of. A read
+	// above it is someone else's change, which is never lowered.
+	Ceiling int32 `json:"ceiling"`
+	// Reason says why the size changes.
+	Reason string `json:"reason"`
+	// Time is when the request was made, or accepted.
+	Time metav1.Time `json:"time"`
+	// Accepted is true once AWS has taken the request.
+	// +optional
+	Accepted bool `json:"accepted,omitempty"`
+}
+
+// Shortfall is desired capacity that no instance covers.
+type Shortfall struct {
+	// Since is when it was asked for or first seen.
+	Since metav1.Time `json:"since"`
+	// Requested is true if the scaler asked for it.
+	// +optional
+	Requested bool `json:"requested,omitempty"`
+	// Failed is true once AWS has reported that it cannot launch it, or it has timed out.
+	// +optional
+	Failed bool `json:"failed,omitempty"`
+}
+
+// Backoff is a failure to grow.
+type Backoff struct {
+	// Since is when the scaler noticed the failure.
+	Since metav1.Time `json:"since"`
+	// Until is when the group is tried again.
+	Until metav1.Time `json:"until"`
+	// Failures counts the failures in a row. Each doubles the wait.
+	Failures int32 `json:"failures"`
+	// Reason is the kind of failure.
+	Reason string `json:"reason"`
+	// Message is the failure in words.
+	Message string `json:"message"`
+}
+
+// Purchase is one growth of a group.
+type Purchase struct {
+	// Time is when it was asked for.
+	Time metav1.Time `json:"time"`
+	// Nodes is how many nodes it should bring.
+	Nodes int32 `json:"nodes"`
+	// PressureNodes is how many of them are for pods that only overload keeps off existing nodes.
+	// +optional
+	PressureNodes int32 `json:"pressureNodes,omitempty"`
+	// Owners are the workloads that it is for. The list is dropped once the nodes have been judged.
+	// +optional
+	// +listType=atomic
+	Owners []OwnerNodes `json:"owners,omitempty"`
+	// Joined are the Nodes that it has brought so far.
+	// +optional
+	// +listType=atomic
+	Joined []string `json:"joined,omitempty"`
+}
+
+// OwnerNodes is a number of nodes bought for one workload.
+type OwnerNodes struct {
+	// Owner is the pods' controller, as Kind/namespace/name.
+	Owner string `json:"owner"`
+	// Nodes is the number of nodes.
+	Nodes int32 `json:"nodes"`
+}
+
+// FruitlessOwner counts the nodes in a row that took none of a workload's pods.
+type FruitlessOwner struct {
+	OwnerNodes `json:",inline"`
+
+	// Time is when the last of them was counted.
+	Time metav1.Time `json:"time"`
+}
+
+// UnjoinedInstance is an instance that has no Node.
+type UnjoinedInstance struct {
+	// Instance is its ID.
+	Instance string `json:"instance"`
+	// Since is when the scaler first saw it without a Node.
+	Since metav1.Time `json:"since"`
+	// Requested is true if it was launched for capacity that the scaler asked for.
+	// +optional
+	Requested bool `json:"requested,omitempty"`
+}
+
+// NodeShape is what a new node of one instance type looks like.
+type NodeShape struct {
+	NodeTemplate `json:",inline"`
+
+	// InstanceType is the EC2 instance type.
+	InstanceType string `json:"instanceType"`
+	// AttachLimits are the most volumes that each CSI driver can attach. A negative number means no limit.
+	// +optional
+	AttachLimits map[string]int32 `json:"attachLimits,omitempty"`
+	// ZoneLabels are the keys of the labels whose value is the node's zone.
+	// +optional
+	// +listType=atomic
+	ZoneLabels []string `json:"zoneLabels,omitempty"`
+}
+
+// RemovalPhase is a step of a removal.
+type RemovalPhase string
+
+// The steps of a removal, in order.
+const (
+	// RemovalSettling means that the node is tainted and the scheduler is given time to notice.
+	RemovalSettling RemovalPhase = "Settling"
+	// RemovalWaiting means that pods marked on-completion are still running.
+	RemovalWaiting RemovalPhase = "Waiting"
+	// RemovalDeregistering means that load balancers are given time to drop the node.
+	RemovalDeregistering RemovalPhase = "Deregistering"
+	// RemovalEvicting means that pods are being evicted.
+	RemovalEvicting RemovalPhase = "Evicting"
+	// RemovalDrained means that only DaemonSet and static pods are left.
+	RemovalDrained RemovalPhase = "Drained"
+	// RemovalLowering means that a fleet's target is being lowered.
+	RemovalLowering RemovalPhase = "Lowering"
+	// RemovalTerminating means that AWS may have been told to terminate the instance.
+	RemovalTerminating RemovalPhase = "Terminating"
+	// RemovalTerminated means that AWS has agreed.
+	RemovalTerminated RemovalPhase = "Terminated"
+)
+
+// Removal is an instance on its way out.
+type Removal struct {
+	// Instance is its ID.
+	Instance string `json:"instance"`
+	// Node is its Node, unless it never joined.
+	// +optional
+	Node string `json:"node,omitempty"`
+	// Reason says why it is removed.
+	Reason string `json:"reason"`
+	// Phase is the step that it is at.
+	Phase RemovalPhase `json:"phase"`
+	// Since is when that step began.
+	Since metav1.Time `json:"since"`
+	// Deadline is when the removal is undone if that step has not ended.
+	// +optional
+	Deadline *metav1.Time `json:"deadline,omitempty"`
+	// Decrement is true if the termination lowers an Auto Scaling group's desired capacity.
+	// +optional
+	Decrement bool `json:"decrement,omitempty"`
+}
+
+// NodeStanding says why a node stays, or since when it is unneeded.
+type NodeStanding struct {
+	// Name is the Node's name.
+	Name string `json:"name"`
+	// UnneededSince is when the node last became removable.
+	// +optional
+	UnneededSince *metav1.Time `json:"unneededSince,omitempty"`
+	// Blockers are all the reasons for which it is not being removed now.
+	// +optional
+	// +listType=atomic
+	Blockers []Blocker `json:"blockers,omitempty"`
+}
+
+// Blocker is one reason for which a node stays.
+type Blocker struct {
+	// Reason is listed in the manual.
+	Reason string `json:"reason"`
+	// Pods are the pods that it applies to, as namespace/name. In a large group the list is cut short.
+	// +optional
+	// +listType=atomic
+	Pods []string `json:"pods,omitempty"`
+	// MorePods counts the pods that were cut from the list.
+	// +optional
+	MorePods int32 `json:"morePods,omitempty"`
 }

@@ -257,9 +257,66 @@ spec:
               rule: '!has(self.minCapacity) || !has(self.maxCapacity) || self.minCapacity
                 <= self.maxCapacity'
           status:
-            description: NodeGroupStatus is what the scaler sees of a group and remembers
-              about it.
+            description: |-
+              NodeGroupStatus is what the scaler sees of a group and remembers about it.
+              Capacities are in the group's units.
             properties:
+              backoff:
+                description: Backoff is the last failure to grow, and how long the
+                  group is passed over for it.
+                properties:
+                  failures:
+                    description: Failures counts the failures in a row. Each doubles
+                      the wait.
+                    format: int32
+                    type: integer
+                  message:
+                    description: Message is the failure in words.
+                    type: string
+                  reason:
+                    description: Reason is the kind of failure.
+                    type: string
+                  since:
+                    description: Since is when the scaler noticed the failure.
+                    format: date-time
+                    type: string
+                  until:
+                    description: Until is when the group is tried again.
+                    format: date-time
+                    type: string
+                required:
+                - failures
+                - message
+                - reason
+                - since
+                - until
+                type: object
+              capacity:
+                description: Capacity is the group's size.
+                properties:
+                  arriving:
+                    description: Arriving is what was asked for, is not usable yet,
+                      and has neither failed nor timed out.
+                    format: int32
+                    type: integer
+                  desired:
+                    description: Desired is what AWS is asked to run.
+                    format: int32
+                    type: integer
+                  nodes:
+                    description: Nodes is the number of the group's Nodes.
+                    format: int32
+                    type: integer
+                  running:
+                    description: Running is what AWS runs or has started to launch.
+                    format: int32
+                    type: integer
+                required:
+                - arriving
+                - desired
+                - nodes
+                - running
+                type: object
               conditions:
                 description: Conditions say whether the group can be used, and if
                   not, why.
@@ -321,6 +378,428 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              fruitless:
+                description: Fruitless are the workloads whose pods did not land on
+                  the nodes bought for them.
+                items:
+                  description: FruitlessOwner counts the nodes in a row that took
+                    none of a workload's pods.
+                  properties:
+                    nodes:
+                      description: Nodes is the number of nodes.
+                      format: int32
+                      type: integer
+                    owner:
+                      description: Owner is the pods' controller, as Kind/namespace/name.
+                      type: string
+                    time:
+                      description: Time is when the last of them was counted.
+                      format: date-time
+                      type: string
+                  required:
+                  - nodes
+                  - owner
+                  - time
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
+              inForce:
+                description: InForce are the settings after falling back to tags and
+                  flags.
+                properties:
+                  dryRun:
+                    description: DryRun is true if the NodeGroup or the scaler's flag
+                      says so.
+                    type: boolean
+                  maxCapacity:
+                    description: MaxCapacity is the lower of the group's maximums.
+                    format: int32
+                    type: integer
+                  minCapacity:
+                    description: MinCapacity is the higher of the group's minimums.
+                    format: int32
+                    type: integer
+                  scaleDown:
+                    description: ScaleDown is how the group gives nodes back.
+                    properties:
+                      delayAfterAdd:
+                        description: DelayAfterAdd is how long after the group grew
+                          none of its nodes is removed.
+                        type: string
+                        x-kubernetes-validations:
+                        - message: give a duration that is not negative, such as 10m
+                          rule: duration(self) >= duration('0s')
+                      enabled:
+                        description: Enabled lets the scaler remove the group's nodes.
+                        type: boolean
+                      unneededTime:
+                        description: UnneededTime is how long a node must be removable
+                          before it is removed.
+                        type: string
+                        x-kubernetes-validations:
+                        - message: give a duration that is not negative, such as 10m
+                          rule: duration(self) >= duration('0s')
+                      utilizationPercent:
+                        description: UtilizationPercent is the requested share of
+                          a node above which it stays.
+                        format: int32
+                        maximum: 100
+                        minimum: 0
+                        type: integer
+                    type: object
+                  scaleUp:
+                    description: ScaleUp is how the group grows.
+                    properties:
+                      enabled:
+                        description: Enabled lets the group grow. Unset means true.
+                        type: boolean
+                      pressureLimitPercent:
+                        description: |-
+                          PressureLimitPercent bounds the capacity bought for held pods in any 15
+                          minutes, as a share of the group. Two nodes are always allowed. Unset
+                          means 50.
+                        format: int32
+                        minimum: 0
+                        type: integer
+                      spareNodes:
+                        description: SpareNodes is reserved for growth with no pending
+                          pod. It has no effect yet.
+                        format: int32
+                        minimum: 0
+                        type: integer
+                    type: object
+                  zones:
+                    description: Zones is how the group's zones are kept in balance.
+                    properties:
+                      balance:
+                        description: Balance keeps the gap between zones at one instance
+                          or less. Unset means true.
+                        type: boolean
+                      balanceGroup:
+                        description: BalanceGroup names a set of one-zone groups that
+                          are balanced together.
+                        maxLength: 63
+                        type: string
+                      suspendAZRebalance:
+                        description: SuspendAZRebalance keeps an Auto Scaling group's
+                          AZRebalance process suspended.
+                        type: boolean
+                    type: object
+                required:
+                - dryRun
+                - maxCapacity
+                - minCapacity
+                - scaleDown
+                - scaleUp
+                type: object
+              lastGrowth:
+                description: LastGrowth starts the delay after an add.
+                format: date-time
+                type: string
+              lastRemoval:
+                description: LastRemoval starts the delay after a delete.
+                format: date-time
+                type: string
+              lastRemovalFailure:
+                description: LastRemovalFailure starts the delay after a failure.
+                format: date-time
+                type: string
+              nodes:
+                description: Nodes says of each node why it stays, or since when it
+                  is unneeded.
+                items:
+                  description: NodeStanding says why a node stays, or since when it
+                    is unneeded.
+                  properties:
+                    blockers:
+                      description: Blockers are all the reasons for which it is not
+                        being removed now.
+                      items:
+                        description: Blocker is one reason for which a node stays.
+                        properties:
+                          morePods:
+                            description: MorePods counts the pods that were cut from
+                              the list.
+                            format: int32
+                            type: integer
+                          pods:
+                            description: Pods are the pods that it applies to, as
+                              namespace/name. In a large group the list is cut short.
+                            items:
+                              type: string
+                            type: array
+                            x-kubernetes-list-type: atomic
+                          reason:
+                            description: Reason is listed in the manual.
+                            type: string
+                        required:
+                        - reason
+                        type: object
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    name:
+                      description: Name is the Node's name.
+                      type: string
+                    unneededSince:
+                      description: UnneededSince is when the node last became removable.
+                      format: date-time
+                      type: string
+                  required:
+                  - name
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
+              purchases:
+                description: |-
+                  Purchases are recent growths, kept until their nodes have shown whether
+                  they helped and they no longer count toward pressureLimitPercent.
+                items:
+                  description: Purchase is one growth of a group.
+                  properties:
+                    joined:
+                      description: Joined are the Nodes that it has brought so far.
+                      items:
+                        type: string
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    nodes:
+                      description: Nodes is how many nodes it should bring.
+                      format: int32
+                      type: integer
+                    owners:
+                      description: Owners are the workloads that it is for. The list
+                        is dropped once the nodes have been judged.
+                      items:
+                        description: OwnerNodes is a number of nodes bought for one
+                          workload.
+                        properties:
+                          nodes:
+                            description: Nodes is the number of nodes.
+                            format: int32
+                            type: integer
+                          owner:
+                            description: Owner is the pods' controller, as Kind/namespace/name.
+                            type: string
+                        required:
+                        - nodes
+                        - owner
+                        type: object
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    pressureNodes:
+                      description: PressureNodes is how many of them are for pods
+                        that only overload keeps off existing nodes.
+                      format: int32
+                      type: integer
+                    time:
+                      description: Time is when it was asked for.
+                      format: date-time
+                      type: string
+                  required:
+                  - nodes
+                  - time
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
+              removals:
+                description: Removals are the instances on their way out. Each step
+                  is stored before it is taken.
+                items:
+                  description: Removal is an instance on its way out.
+                  properties:
+                    deadline:
+                      description: Deadline is when the removal is undone if that
+                        step has not ended.
+                      format: date-time
+                      type: string
+                    decrement:
+                      description: Decrement is true if the termination lowers an
+                        Auto Scaling group's desired capacity.
+                      type: boolean
+                    instance:
+                      description: Instance is its ID.
+                      type: string
+                    node:
+                      description: Node is its Node, unless it never joined.
+                      type: string
+                    phase:
+                      description: Phase is the step that it is at.
+                      type: string
+                    reason:
+                      description: Reason says why it is removed.
+                      type: string
+                    since:
+                      description: Since is when that step began.
+                      format: date-time
+                      type: string
+                  required:
+                  - instance
+                  - phase
+                  - reason
+                  - since
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
+              request:
+                description: |-
+                  Request is the size that the scaler asked for in the last minutes. It is
+                  stored before AWS is called, and outweighs a read that lags behind it.
+                properties:
+                  accepted:
+                    description: Accepted is true once AWS has taken the request.
+                    type: boolean
+                  capacity:
+                    description: Capacity is the desired capacity.
+                    format: int32
+                    type: integer
+                  ceiling:
+                    description: |-
+                      Ceiling is the highest desired capacity that the scaler knew of. A read
+                      above it is someone else's change, which is never lowered.
+                    format: int32
+                    type: integer
+                  reason:
+                    description: Reason says why the size changes.
+                    type: string
+                  time:
+                    description: Time is when the request was made, or accepted.
+                    format: date-time
+                    type: string
+                required:
+                - capacity
+                - ceiling
+                - reason
+                - time
+                type: object
+              shapes:
+                description: Shapes are the group's last healthy nodes, one for each
+                  instance type, for growth from zero.
+                items:
+                  description: NodeShape is what a new node of one instance type looks
+                    like.
+                  properties:
+                    attachLimits:
+                      additionalProperties:
+                        format: int32
+                        type: integer
+                      description: AttachLimits are the most volumes that each CSI
+                        driver can attach. A negative number means no limit.
+                      type: object
+                    instanceType:
+                      description: InstanceType is the EC2 instance type.
+                      type: string
+                    labels:
+                      additionalProperties:
+                        type: string
+                      description: Labels are the node's labels.
+                      type: object
+                    resources:
+                      additionalProperties:
+                        anyOf:
+                        - type: integer
+                        - type: string
+                        pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                        x-kubernetes-int-or-string: true
+                      description: Resources are the node's allocatable resources.
+                      type: object
+                    taints:
+                      description: Taints are the node's taints.
+                      items:
+                        description: |-
+                          The node this Taint is attached to has the "effect" on
+                          any pod that does not tolerate the Taint.
+                        properties:
+                          effect:
+                            description: |-
+                              Required. The effect of the taint on pods
+                              that do not tolerate the taint.
+                              Valid effects are NoSchedule, PreferNoSchedule and NoExecute.
+                            type: string
+                          key:
+                            description: Required. The taint key to be applied to
+                              a node.
+                            type: string
+                          timeAdded:
+                            description: TimeAdded represents the time at which the
+                              taint was added.
+                            format: date-time
+                            type: string
+                          value:
+                            description: The taint value corresponding to the taint
+                              key.
+                            type: string
+                        required:
+                        - effect
+                        - key
+                        type: object
+                        x-kubernetes-validations:
+                        - message: effect must be NoSchedule, PreferNoSchedule or
+                            NoExecute
+                          rule: self.effect in ['NoSchedule', 'PreferNoSchedule',
+                            'NoExecute']
+                      maxItems: 64
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    zoneLabels:
+                      description: ZoneLabels are the keys of the labels whose value
+                        is the node's zone.
+                      items:
+                        type: string
+                      type: array
+                      x-kubernetes-list-type: atomic
+                  required:
+                  - instanceType
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
+              shapesUnder:
+                description: ShapesUnder is a digest of the template and tags under
+                  which Shapes were seen. A change discards them.
+                type: string
+              shortfall:
+                description: Shortfall is set while AWS runs less than the desired
+                  capacity.
+                properties:
+                  failed:
+                    description: Failed is true once AWS has reported that it cannot
+                      launch it, or it has timed out.
+                    type: boolean
+                  requested:
+                    description: Requested is true if the scaler asked for it.
+                    type: boolean
+                  since:
+                    description: Since is when it was asked for or first seen.
+                    format: date-time
+                    type: string
+                required:
+                - since
+                type: object
+              target:
+                description: Target is the AWS group's name or ID.
+                type: string
+              unjoined:
+                description: Unjoined are the instances that have no Node.
+                items:
+                  description: UnjoinedInstance is an instance that has no Node.
+                  properties:
+                    instance:
+                      description: Instance is its ID.
+                      type: string
+                    requested:
+                      description: Requested is true if it was launched for capacity
+                        that the scaler asked for.
+                      type: boolean
+                    since:
+                      description: Since is when the scaler first saw it without a
+                        Node.
+                      format: date-time
+                      type: string
+                  required:
+                  - instance
+                  - since
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
             type: object
         required:
         - spec

@@ -1,0 +1,59 @@
+package reason
+
+// Whether a NodeGroup or PressurePolicy can be used.
+const (
+	// InOrder: nothing stands in the way.
+	InOrder Reason = "InOrder"
+	// NotReadYet: the scaler has not had an answer from AWS about the group yet.
+	NotReadYet Reason = "NotReadYet"
+	// GroupNotFound: AWS does not know the group. Check its name and letter case, AWS_REGION and the account.
+	GroupNotFound Reason = "GroupNotFound"
+	// NoRegion: the scaler has no AWS region. Set AWS_REGION on its Deployment.
+	NoRegion Reason = "NoRegion"
+	// NoCredentials: the scaler has no AWS credentials, or AWS rejects them. Give its service account a role.
+	NoCredentials Reason = "NoCredentials"
+	// AccessDenied: AWS denied the call that the message names. Allow it in the scaler's IAM policy.
+	AccessDenied Reason = "AccessDenied"
+	// AWSThrottled: AWS is limiting the account's calls. The scaler tries again.
+	AWSThrottled Reason = "AWSThrottled"
+	// AWSRefused: AWS refused a call, for the cause in the message.
+	AWSRefused Reason = "AWSRefused"
+	// AWSError: a call failed inside AWS or got no answer. The scaler reads the group again before it goes on.
+	AWSError Reason = "AWSError"
+	// APIServerError: the API server failed before a write to AWS, so the write was not made. The scaler tries again.
+	APIServerError Reason = "APIServerError"
+	// GroupBusy: the group is in the middle of another change. The scaler tries again.
+	GroupBusy Reason = "GroupBusy"
+	// GroupEnded: the group is being deleted, or the fleet was cancelled. Delete its NodeGroup.
+	GroupEnded Reason = "GroupEnded"
+	// FleetNotModifiable: AWS resizes only fleets of type maintain. Create one of those.
+	FleetNotModifiable Reason = "FleetNotModifiable"
+	// MaxCapacityMissing: a fleet has no maximum of its own. Set spec.maxCapacity.
+	MaxCapacityMissing Reason = "MaxCapacityMissing"
+	// BoundsDisjoint: the NodeGroup's bounds and those of the AWS group leave no size between them. Change either.
+	BoundsDisjoint Reason = "BoundsDisjoint"
+	// DuplicateTarget: several NodeGroups name one AWS group, so none is used. Delete all but one.
+	DuplicateTarget Reason = "DuplicateTarget"
+	// ManagedByClusterAutoscaler: a running Cluster Autoscaler lists the group, and two writers would fight.
+	// Take the group out of its flags or tags, or stop it: it counts as stopped 5 minutes after its last status.
+	ManagedByClusterAutoscaler Reason = "ManagedByClusterAutoscaler"
+	// NoInstanceIsANode: none of the group's instances has ever joined this cluster, so it may be another
+	// cluster's and is left alone. Check the name, and that its Nodes have a spec.providerID.
+	NoInstanceIsANode Reason = "NoInstanceIsANode"
+	// TagUnreadable: a node-template tag of the group cannot be read and is ignored. Correct the tag.
+	TagUnreadable Reason = "TagUnreadable"
+	// PolicyInvalid: the PressurePolicy has a fault and matches no node. The message names it.
+	PolicyInvalid Reason = "PolicyInvalid"
+	// PrioritiesInvalid: the priority expander's ConfigMap cannot be read, so it prefers no group. Correct it.
+	PrioritiesInvalid Reason = "PrioritiesInvalid"
+	// MarkerUnreadable: an annotation cannot be read. The message says what the scaler made of it. Correct it.
+	MarkerUnreadable Reason = "MarkerUnreadable"
+)
+
+// What the scaler did about an overloaded node.
+const (
+	// MarksCleared: the node's agent has stopped, so the scaler removed its pressure marks. Check the agent's pod.
+	MarksCleared Reason = "MarksCleared"
+	// WaitEnded: the pod had waited for maxPodWait, or is a system pod, so it was given a toleration of mode Block's taint.
+	WaitEnded Reason = "WaitEnded"
+)

@@ -1,0 +1,89 @@
+package reason
+
+// Why a node is removed, and how that ended.
+const (
+	// Empty: the node runs nothing but DaemonSet and static pods.
+	Empty Reason = "Empty"
+	// Underused: the node's pods request little of it and fit on other nodes.
+	Underused Reason = "Underused"
+	// Unready: the node has been unready for --scale-down-unready-time.
+	Unready Reason = "Unready"
+	// RemovalStarted: the node is tainted, and will be drained and terminated.
+	RemovalStarted Reason = "RemovalStarted"
+	// RemovalUndone: the node is back in service, for the reason in the message.
+	RemovalUndone Reason = "RemovalUndone"
+	// RemovalTimedOut: a step of a removal did not end in time, so the removal was undone.
+	RemovalTimedOut Reason = "RemovalTimedOut"
+	// Evicted: the pod was evicted because its node is being removed.
+	Evicted Reason = "Evicted"
+	// Terminated: AWS agreed to terminate the instance.
+	Terminated Reason = "Terminated"
+	// InstanceGone: the Node was deleted because its instance has been terminated.
+	InstanceGone Reason = "InstanceGone"
+)
+
+// Why a node stays: its pods.
+const (
+	// DoNotEvict: a pod is marked safe-to-evict: "false" or do-not-disrupt.
+	DoNotEvict Reason = "DoNotEvict"
+	// NoController: no controller would replace a pod. Annotate it safe-to-evict: "true" if it may be lost.
+	NoController Reason = "NoController"
+	// CustomController: a pod's controller is not one of Kubernetes' own. Annotate the pod safe-to-evict:
+	// "true", or pass --skip-nodes-with-custom-controller-pods=false.
+	CustomController Reason = "CustomController"
+	// ControllerMissing: a pod's controller no longer exists, so nothing would replace it.
+	ControllerMissing Reason = "ControllerMissing"
+	// TooFewReplicas: a pod's controller has fewer replicas than --min-replica-count.
+	TooFewReplicas Reason = "TooFewReplicas"
+	// SystemPod: a pod in kube-system has no disruption budget and is less than an hour old. Give it one.
+	SystemPod Reason = "SystemPod"
+	// LocalStorage: a pod has a hostPath or a disk-backed emptyDir. List the volume in its
+	// safe-to-evict-local-volumes annotation, or pass --skip-nodes-with-local-storage=false.
+	LocalStorage Reason = "LocalStorage"
+	// BudgetExhausted: a pod's disruption budget allows no eviction now, counting drains under way.
+	BudgetExhausted Reason = "BudgetExhausted"
+	// SeveralBudgets: a pod matches more than one disruption budget, which the Eviction API refuses. Narrow them.
+	SeveralBudgets Reason = "SeveralBudgets"
+	// NoRoomElsewhere: a pod fits on no other open node, by its requests, its rules or real CPU.
+	NoRoomElsewhere Reason = "NoRoomElsewhere"
+)
+
+// Why a node stays: the node, its group or the clock.
+const (
+	// ScaleDownDisabled: scale-down is off for the group.
+	ScaleDownDisabled Reason = "ScaleDownDisabled"
+	// NodeKept: the node is annotated scale-down-disabled or do-not-disrupt.
+	NodeKept Reason = "NodeKept"
+	// Overloaded: the node is closed.
+	Overloaded Reason = "Overloaded"
+	// LoadUnknown: the node has had an agent and has no current reading. Check the agent's pod.
+	LoadUnknown Reason = "LoadUnknown"
+	// WellUsed: pods request more of the node than utilizationPercent.
+	WellUsed Reason = "WellUsed"
+	// Starting: the node has joined and is not usable yet.
+	Starting Reason = "Starting"
+	// SetAside: the instance is in standby or in transition, or another controller is draining its node.
+	SetAside Reason = "SetAside"
+	// RoomNeeded: waiting pods, or those of a node that goes first, are counted on this node.
+	RoomNeeded Reason = "RoomNeeded"
+	// AtMinimum: without the node, the group would be below its minimum.
+	AtMinimum Reason = "AtMinimum"
+	// FixedCapacity: the instance is part of the fleet's base of the other purchase option, and would be replaced.
+	FixedCapacity Reason = "FixedCapacity"
+	// ZoneBalance: another zone has more instances and must shrink first.
+	ZoneBalance Reason = "ZoneBalance"
+	// CandidateLimit: --scale-down-non-empty-candidates-count nodes are in line before it.
+	CandidateLimit Reason = "CandidateLimit"
+	// NotUnneededLongEnough: the node has been removable for less than unneededTime.
+	NotUnneededLongEnough Reason = "NotUnneededLongEnough"
+	// DelayAfterAdd: the group grew less than delayAfterAdd ago.
+	DelayAfterAdd Reason = "DelayAfterAdd"
+	// DelayAfterDelete: a removal began less than --scale-down-delay-after-delete ago.
+	DelayAfterDelete Reason = "DelayAfterDelete"
+	// DelayAfterFailure: a removal failed less than --scale-down-delay-after-failure ago.
+	DelayAfterFailure Reason = "DelayAfterFailure"
+	// RemovalsAtLimit: ten removals, or one that evicts pods, are under way.
+	RemovalsAtLimit Reason = "RemovalsAtLimit"
+	// DryRun: the node would be removed now, but this is a dry run.
+	DryRun Reason = "DryRun"
+)

@@ -1,0 +1,229 @@
+package aws
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
+	astypes "github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
+
+	"spillway.sh/spillway/internal/reason"
+	"spillway.sh/spillway/scaler/internal/cloud"
+)
+
+// Discover implements cloud.Provider.
+func (p *Provider) Discover(ctx context.Context, tags []cloud.TagFilter) (map[cloud.Target]cloud.View, error) {
+	if fault := p.checkSetUp(ctx); fault != nil {
+		return nil, fault
+	}
+	var input autoscaling.DescribeAutoScalingGroupsInput
+	for _, tag := range tags {
+		filter := astypes.Filter{Name: new("tag-key"), Values: []string{tag.Key}}
+		if tag.Value != "" {
+			filter = astypes.Filter{Name: new("tag:" + tag.Key), Values: []string{tag.Value}}
+		}
+		input.Filters = append(input.Filters, filter)
+	}
+	described, err := p.describeGroups(ctx, &input)
+	if err != nil {
+		return nil, err
+	}
+	// A group is ours to resize only if it has every tag, however AWS combines filters.
+	for name, group := range described {
+		if !hasAll(tagsOf(group), tags) {
+			delete(described, name)
+		}
+	}
+	var found views
+	completeAll(ctx, &found, cloud.AutoScalingGroup, described, p.autoScalingGroup)
+	return found.byTarget, nil
+}
+
+func hasAll(tags map[string]string, filters []cloud.TagFilter) bool {
+	return !slices.ContainsFunc(filters, func(f cloud.TagFilter) bool {
+		value, ok := tags[f.Key]
+		return !ok || f.Value != "" && value != f.Value
+	})
+}
+
+func tagsOf(group astypes.AutoScalingGroup) map[string]string {
+	tags := make(map[string]string, len(group.Tags))
+	for _, tag := range group.Tags {
+		tags[aws.ToString(tag.Key)] = aws.ToString(tag.Value)
+	}
+	return tags
+}
+
+func (p *Provider) describeNamedGroups(ctx context.Context, names []string) (map[string]astypes.AutoScalingGroup, error) {
+	return p.describeGroups(ctx, &autoscaling.DescribeAutoScalingGroupsInput{AutoScalingGroupNames: names})
+}
+
+func (p *Provider) describeGroups(ctx context.Context, input *autoscaling.DescribeAutoScalingGroupsInput,
+) (map[string]astypes.AutoScalingGroup, error) {
+	input.MaxRecords = new(int32(maxBatch))
+	groups := map[string]astypes.AutoScalingGroup{}
+	for pages := autoscaling.NewDescribeAutoScalingGroupsPaginator(p.autoScaling, input); pages.HasMorePages(); {
+		page, err := pages.NextPage(ctx)
+		if err != nil {
+			return nil, err
+		}
+		for _, group := range page.AutoScalingGroups {
+			groups[aws.ToString(group.AutoScalingGroupName)] = group
+		}
+	}
+	return groups, nil
+}
+
+func (p *Provider) autoScalingGroup(ctx context.Context, asg astypes.AutoScalingGroup) (*cloud.Group, error) {
+	group := &cloud.Group{
+		Target:  cloud.Target{Kind: cloud.AutoScalingGroup, ID: aws.ToString(asg.AutoScalingGroupName)},
+		Region:  p.config.Region,
+		Min:     aws.ToInt32(asg.MinSize),
+		Max:     aws.ToInt32(asg.MaxSize),
+		Desired: aws.ToInt32(asg.DesiredCapacity),
+		Tags:    tagsOf(asg),
+	}
+	unit := unitOf(aws.ToString(asg.DesiredCapacityType))
+	p.describeLaunches(ctx, group, offersOfGroup(asg), unit)
+
+	running := make([]string, 0, len(asg.Instances))
+	for _, instance := range asg.Instances {
+		running = append(running, aws.ToString(instance.InstanceType))
+	}
+	weights, fault := p.weightsOf(ctx, group, running, unit)
+	if fault != nil {
+		return nil, fault
+	}
+	for _, instance := range asg.Instances {
+		instanceType := aws.ToString(instance.InstanceType)
+		group.Instances = append(group.Instances, cloud.Instance{
+			ID:        cloud.InstanceID(aws.ToString(instance.InstanceId)),
+			Type:      instanceType,
+			Zone:      aws.ToString(instance.AvailabilityZone),
+			Weight:    weightOr(instance.WeightedCapacity, weights[instanceType]),
+			State:     stateOf(instance.LifecycleState),
+			Protected: aws.ToBool(instance.ProtectedFromScaleIn),
+		})
+	}
+	describeObstacles(group, asg)
+	if group.Running().Floor() < group.Desired {
+		group.LaunchFailure = p.lastFailedActivity(ctx, group.ID)
+	}
+	return group, nil
+}
+
+func weightOr(text *string, fallback cloud.Units) cloud.Units {
+	if weight, err := strconv.Atoi(aws.ToString(text)); err == nil && weight > 0 {
+		return cloud.Units(weight)
+	}
+	return fallback
+}
+
+func stateOf(state astypes.LifecycleState) cloud.InstanceState {
+	stage, _, _ := strings.Cut(string(state), ":")
+	switch stage {
+	case "InService":
+		return cloud.InService
+	case "Pending", "ReplacingRootVolume", "RootVolumeReplaced":
+		return cloud.Launching
+	case "Terminating", "Terminated":
+		return cloud.Leaving
+	}
+	return cloud.SetAside // Standby, detaching, warmed, or a state newer than this code.
+}
+
+func describeObstacles(group *cloud.Group, asg astypes.AutoScalingGroup) {
+	if status := aws.ToString(asg.Status); status != "" {
+		group.Unusable = cloud.Faultf(reason.GroupEnded, "AWS is deleting the group (%q): delete its NodeGroup too", status)
+	}
+	group.Rebalances = len(asg.AvailabilityZones) > 1
+	for _, process := range asg.SuspendedProcesses {
+		name := aws.ToString(process.ProcessName)
+		fault := cloud.Faultf(reason.ProcessSuspended,
+			"the group's %s process is suspended: resume it with aws autoscaling resume-processes", name)
+		switch name {
+		case "Launch":
+			group.CannotLaunch = fault
+		case "Terminate":
+			group.CannotTerminate = fault
+		case "AZRebalance":
+			group.Rebalances = false
+		}
+	}
+}
+
+func offersOfGroup(asg astypes.AutoScalingGroup) []offer {
+	base := offer{
+		launchConfiguration: aws.ToString(asg.LaunchConfigurationName),
+		template:            groupTemplate(asg.LaunchTemplate),
+		subnets:             commaList(asg.VPCZoneIdentifier),
+		zones:               asg.AvailabilityZones,
+	}
+	if asg.MixedInstancesPolicy == nil || asg.MixedInstancesPolicy.LaunchTemplate == nil {
+		return []offer{base}
+	}
+	mixed := asg.MixedInstancesPolicy.LaunchTemplate
+	base.template = groupTemplate(mixed.LaunchTemplateSpecification)
+	if len(mixed.Overrides) == 0 {
+		return []offer{base}
+	}
+	offers := make([]offer, 0, len(mixed.Overrides))
+	for _, override := range mixed.Overrides {
+		o := base
+		o.instanceType = aws.ToString(override.InstanceType)
+		o.weight = weightOr(override.WeightedCapacity, 0)
+		o.requirements = requirementsOf(override.InstanceRequirements)
+		if override.LaunchTemplateSpecification != nil {
+			o.template = groupTemplate(override.LaunchTemplateSpecification)
+		}
+		offers = append(offers, o)
+	}
+	return offers
+}
+
+func groupTemplate(spec *astypes.LaunchTemplateSpecification) templateRef {
+	if spec == nil {
+		return templateRef{}
+	}
+	return newTemplateRef(spec.LaunchTemplateId, spec.LaunchTemplateName, spec.Version)
+}
+
+// sameAttempt is how far apart the activities of one round of launches may start.
+const sameAttempt = 5 * time.Second
+
+// lastFailedActivity is a diagnostic: when it cannot be read, a shortfall fails by its timeout.
+func (p *Provider) lastFailedActivity(ctx context.Context, name string) *cloud.LaunchFailure {
+	page, err := p.autoScaling.DescribeScalingActivities(ctx, &autoscaling.DescribeScalingActivitiesInput{
+		AutoScalingGroupName: &name,
+		MaxRecords:           new(int32(maxBatch)), // The newest come first.
+	}, attemptOnce)
+	if err != nil {
+		return nil
+	}
+	var failure *cloud.LaunchFailure
+	var worked time.Time
+	for _, activity := range page.Activities {
+		started, message := aws.ToTime(activity.StartTime), aws.ToString(activity.StatusMessage)
+		failed := activity.StatusCode == astypes.ScalingActivityStatusCodeFailed || activity.StatusCode == astypes.ScalingActivityStatusCodeCancelled
+		switch {
+		case !strings.HasPrefix(aws.ToString(activity.Description), "Launching"):
+		case !failed && started.After(worked):
+			worked = started
+		case failed && (failure == nil || started.After(failure.Time)):
+			failure = launchFailure(message, started)
+		}
+	}
+	if failure == nil || worked.Sub(failure.Time) > sameAttempt {
+		return nil
+	}
+	return failure
+}
+
+func launchFailure(message string, at time.Time) *cloud.LaunchFailure {
+	return &cloud.LaunchFailure{Reason: launchCause(message), Message: fmt.Sprintf("AWS could not launch: %.400q", message), Time: at}
+}

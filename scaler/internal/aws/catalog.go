@@ -1,0 +1,219 @@
+package aws
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
+
+	"spillway.sh/spillway/internal/reason"
+	"spillway.sh/spillway/scaler/internal/cloud"
+)
+
+const (
+	// factLifetime is for what AWS never changes.
+	factLifetime = 24 * time.Hour
+	// aliasLifetime is for $Latest and $Default, which move.
+	aliasLifetime = 15 * time.Minute
+)
+
+// catalog remembers the slow-changing facts behind a group, so that a refresh does not read them.
+type catalog struct {
+	types         memo[cloud.InstanceType]
+	selections    memo[[]string]
+	templates     memo[offer]
+	subnets       memo[cloud.Zone]
+	instanceZones memo[string]
+}
+
+type templateRef struct{ id, name, version string }
+
+func newTemplateRef(id, name, version *string) templateRef {
+	ref := templateRef{id: aws.ToString(id), version: cmp.Or(aws.ToString(version), "$Default")}
+	if ref.id == "" {
+		ref.name = aws.ToString(name) // AWS returns both and accepts only one.
+	}
+	return ref
+}
+
+// resolve fills an offer's gaps from its launch template or launch configuration.
+func (p *Provider) resolve(ctx context.Context, o offer) (offer, *cloud.Fault) {
+	var base offer
+	var fault *cloud.Fault
+	switch {
+	case o.template != templateRef{}:
+		lifetime := factLifetime
+		if o.template.version[0] == '$' {
+			lifetime = aliasLifetime
+		}
+		base, fault = p.catalog.templates.one(ctx, fmt.Sprint(o.template), lifetime, func() (offer, error) {
+			return p.describeTemplate(ctx, o.template)
+		})
+	case o.launchConfiguration != "":
+		base, fault = p.catalog.templates.one(ctx, o.launchConfiguration, factLifetime, func() (offer, error) {
+			return p.describeLaunchConfiguration(ctx, o.launchConfiguration)
+		})
+	}
+	if o.instanceType == "" && o.requirements == "" {
+		o.instanceType, o.requirements = base.instanceType, base.requirements
+	}
+	if len(o.subnets)+len(o.zones) == 0 {
+		o.subnets, o.zones = base.subnets, base.zones
+	}
+	o.diskGiB = cmp.Or(o.diskGiB, base.diskGiB)
+	return o, fault
+}
+
+func (p *Provider) describeTemplate(ctx context.Context, ref templateRef) (offer, error) {
+	input := &ec2.DescribeLaunchTemplateVersionsInput{Versions: []string{ref.version}, LaunchTemplateId: &ref.id}
+	if ref.id == "" {
+		input.LaunchTemplateId, input.LaunchTemplateName = nil, &ref.name
+	}
+	page, err := p.ec2.DescribeLaunchTemplateVersions(ctx, input)
+	if err != nil {
+		return offer{}, err
+	}
+	if len(page.LaunchTemplateVersions) == 0 || page.LaunchTemplateVersions[0].LaunchTemplateData == nil {
+		return offer{}, cloud.Faultf(reason.ShapeUnknown, "launch template %q has no version %q", ref.id+ref.name, ref.version)
+	}
+	data := page.LaunchTemplateVersions[0].LaunchTemplateData
+	o := offer{instanceType: string(data.InstanceType), requirements: requirementsOf(data.InstanceRequirements)}
+	for _, device := range data.BlockDeviceMappings {
+		if device.Ebs != nil { // Images with a separate data volume make it the larger one.
+			o.diskGiB = max(o.diskGiB, aws.ToInt32(device.Ebs.VolumeSize))
+		}
+	}
+	for _, nic := range data.NetworkInterfaces {
+		o.subnets = append(o.subnets, commaList(nic.SubnetId)...)
+	}
+	if data.Placement != nil {
+		o.zones = commaList(data.Placement.AvailabilityZone)
+	}
+	return o, nil
+}
+
+func (p *Provider) describeLaunchConfiguration(ctx context.Context, name string) (offer, error) {
+	page, err := p.autoScaling.DescribeLaunchConfigurations(ctx,
+		&autoscaling.DescribeLaunchConfigurationsInput{LaunchConfigurationNames: []string{name}})
+	if err != nil {
+		return offer{}, err
+	}
+	if len(page.LaunchConfigurations) == 0 {
+		return offer{}, cloud.Faultf(reason.ShapeUnknown, "AWS has no launch configuration %q", name)
+	}
+	configuration := page.LaunchConfigurations[0]
+	o := offer{instanceType: aws.ToString(configuration.InstanceType)}
+	for _, device := range configuration.BlockDeviceMappings {
+		if device.Ebs != nil {
+			o.diskGiB = max(o.diskGiB, aws.ToInt32(device.Ebs.VolumeSize))
+		}
+	}
+	return o, nil
+}
+
+func (p *Provider) typesMeeting(ctx context.Context, r requirements) ([]string, *cloud.Fault) {
+	if r == "" {
+		return nil, nil
+	}
+	return p.catalog.selections.one(ctx, string(r), factLifetime, func() ([]string, error) {
+		input := &ec2.GetInstanceTypesFromInstanceRequirementsInput{
+			ArchitectureTypes:   []ec2types.ArchitectureType{ec2types.ArchitectureTypeX8664, ec2types.ArchitectureTypeArm64},
+			VirtualizationTypes: []ec2types.VirtualizationType{ec2types.VirtualizationTypeHvm},
+		}
+		if err := json.Unmarshal([]byte(r), &input.InstanceRequirements); err != nil {
+			return nil, err
+		}
+		var names []string
+		for pages := ec2.NewGetInstanceTypesFromInstanceRequirementsPaginator(p.ec2, input); pages.HasMorePages(); {
+			page, err := pages.NextPage(ctx)
+			if err != nil {
+				return nil, err
+			}
+			for _, t := range page.InstanceTypes {
+				names = append(names, aws.ToString(t.InstanceType))
+			}
+		}
+		return names, nil
+	})
+}
+
+func (p *Provider) instanceTypes(ctx context.Context, names []string) (map[string]cloud.InstanceType, *cloud.Fault) {
+	return p.catalog.types.all(ctx, names, factLifetime, func(ctx context.Context, names []string) (map[string]cloud.InstanceType, error) {
+		var input ec2.DescribeInstanceTypesInput
+		for _, name := range names {
+			input.InstanceTypes = append(input.InstanceTypes, ec2types.InstanceType(name))
+		}
+		types := map[string]cloud.InstanceType{}
+		for pages := ec2.NewDescribeInstanceTypesPaginator(p.ec2, &input); pages.HasMorePages(); {
+			page, err := pages.NextPage(ctx)
+			if err != nil {
+				return nil, err
+			}
+			for _, info := range page.InstanceTypes {
+				types[string(info.InstanceType)] = instanceType(info)
+			}
+		}
+		return types, nil
+	})
+}
+
+var gpuResources = map[string]string{"NVIDIA": "nvidia.com/gpu", "AMD": "amd.com/gpu", "Habana": "habana.ai/gaudi"}
+
+func instanceType(info ec2types.InstanceTypeInfo) cloud.InstanceType {
+	t := cloud.InstanceType{Name: string(info.InstanceType), Arch: "amd64", Accelerators: map[string]int64{}}
+	if info.VCpuInfo != nil && info.MemoryInfo != nil {
+		t.VCPUs, t.MemoryMiB = int64(aws.ToInt32(info.VCpuInfo.DefaultVCpus)), aws.ToInt64(info.MemoryInfo.SizeInMiB)
+	}
+	if info.ProcessorInfo != nil && slices.Contains(info.ProcessorInfo.SupportedArchitectures, ec2types.ArchitectureTypeArm64) {
+		t.Arch = "arm64"
+	}
+	if network := info.NetworkInfo; network != nil {
+		t.Interfaces = int64(aws.ToInt32(network.MaximumNetworkInterfaces))
+		t.AddressesPerInterface = int64(aws.ToInt32(network.Ipv4AddressesPerInterface))
+		for _, card := range network.NetworkCards { // The VPC CNI uses the default card alone.
+			if aws.ToInt32(card.NetworkCardIndex) == aws.ToInt32(network.DefaultNetworkCardIndex) {
+				t.Interfaces = int64(aws.ToInt32(card.MaximumNetworkInterfaces))
+			}
+		}
+	}
+	if info.GpuInfo != nil {
+		for _, gpu := range info.GpuInfo.Gpus {
+			if resource, ok := gpuResources[aws.ToString(gpu.Manufacturer)]; ok {
+				t.Accelerators[resource] += max(1, int64(aws.ToInt32(gpu.Count))) // A slice of a GPU has count 0.
+			}
+		}
+	}
+	if info.NeuronInfo != nil {
+		for _, device := range info.NeuronInfo.NeuronDevices {
+			count := int64(aws.ToInt32(device.Count))
+			t.Accelerators["aws.amazon.com/neuron"] += count
+			if device.CoreInfo != nil {
+				t.Accelerators["aws.amazon.com/neuroncore"] += count * int64(aws.ToInt32(device.CoreInfo.Count))
+			}
+		}
+	}
+	return t
+}
+
+func (p *Provider) subnetZones(ctx context.Context, ids []string) (map[string]cloud.Zone, *cloud.Fault) {
+	return p.catalog.subnets.all(ctx, ids, factLifetime, func(ctx context.Context, ids []string) (map[string]cloud.Zone, error) {
+		zones := map[string]cloud.Zone{}
+		for pages := ec2.NewDescribeSubnetsPaginator(p.ec2, &ec2.DescribeSubnetsInput{SubnetIds: ids}); pages.HasMorePages(); {
+			page, err := pages.NextPage(ctx)
+			if err != nil {
+				return nil, err
+			}
+			for _, subnet := range page.Subnets {
+				zones[aws.ToString(subnet.SubnetId)] = cloud.Zone{Name: aws.ToString(subnet.AvailabilityZone), ID: aws.ToString(subnet.AvailabilityZoneId)}
+			}
+		}
+		return zones, nil
+	})
+}

@@ -1,0 +1,97 @@
+package aws
+
+import (
+	"context"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
+
+	"spillway.sh/spillway/scaler/internal/cloud"
+)
+
+func (p *Provider) describeEC2Fleets(ctx context.Context, ids []string) (map[string]fleet, error) {
+	fleets := map[string]fleet{}
+	for pages := ec2.NewDescribeFleetsPaginator(p.ec2, &ec2.DescribeFleetsInput{FleetIds: ids}); pages.HasMorePages(); {
+		page, err := pages.NextPage(ctx)
+		if err != nil {
+			return nil, err
+		}
+		for _, data := range page.Fleets {
+			if data.TargetCapacitySpecification != nil {
+				fleets[aws.ToString(data.FleetId)] = p.ec2Fleet(data)
+			}
+		}
+	}
+	return fleets, nil
+}
+
+func (p *Provider) ec2Fleet(data ec2types.FleetData) fleet {
+	id, size := data.FleetId, data.TargetCapacitySpecification
+	fixed := cloud.FixedCapacity{Capacity: aws.ToInt32(size.OnDemandTargetCapacity)}
+	if size.DefaultTargetCapacityType == ec2types.DefaultTargetCapacityTypeOnDemand {
+		fixed = cloud.FixedCapacity{Capacity: aws.ToInt32(size.SpotTargetCapacity), Spot: true}
+	}
+	return fleet{
+		target:  cloud.Target{Kind: cloud.EC2Fleet, ID: aws.ToString(id)},
+		kind:    data.Type,
+		state:   string(data.FleetState),
+		failing: data.ActivityStatus == ec2types.FleetActivityStatusError,
+		desired: aws.ToInt32(size.TotalTargetCapacity),
+		fixed:   fixed,
+		unit:    unitOf(string(size.TargetCapacityUnitType)),
+		offers:  offersOfEC2Fleet(data),
+		tags:    data.Tags,
+		instances: func(ctx context.Context, token *string) ([]ec2types.ActiveInstance, *string, error) {
+			page, err := p.ec2.DescribeFleetInstances(ctx, &ec2.DescribeFleetInstancesInput{FleetId: id, NextToken: token})
+			if err != nil {
+				return nil, nil, err
+			}
+			return page.ActiveInstances, page.NextToken, nil
+		},
+		history: func(ctx context.Context, since time.Time, token *string) ([]fleetEvent, *string, error) {
+			page, err := p.ec2.DescribeFleetHistory(ctx, &ec2.DescribeFleetHistoryInput{FleetId: id, StartTime: &since, NextToken: token}, attemptOnceEC2)
+			if err != nil {
+				return nil, nil, err
+			}
+			var events []fleetEvent
+			for _, record := range page.HistoryRecords {
+				events = append(events, fleetEvent{record.EventType == ec2types.FleetEventTypeServiceError, record.EventInformation, record.Timestamp})
+			}
+			return events, page.NextToken, nil
+		},
+	}
+}
+
+func offersOfEC2Fleet(data ec2types.FleetData) []offer {
+	var offers []offer
+	for _, launch := range data.LaunchTemplateConfigs {
+		var overrides []ec2types.LaunchTemplateOverrides
+		for _, o := range launch.Overrides {
+			overrides = append(overrides, ec2types.LaunchTemplateOverrides{
+				InstanceType: o.InstanceType, InstanceRequirements: o.InstanceRequirements, WeightedCapacity: o.WeightedCapacity,
+				SubnetId: o.SubnetId, AvailabilityZone: o.AvailabilityZone,
+			})
+		}
+		offers = append(offers, fleetOffers(launch.LaunchTemplateSpecification, overrides)...)
+	}
+	return offers
+}
+
+func (p *Provider) resizeEC2Fleet(ctx context.Context, group *cloud.Group, capacity int32) error {
+	size := &ec2types.TargetCapacitySpecificationRequest{TotalTargetCapacity: &capacity}
+	switch fixed := group.Fixed; {
+	case fixed.Capacity == 0:
+	case fixed.Spot:
+		size.SpotTargetCapacity = &fixed.Capacity
+	default:
+		size.OnDemandTargetCapacity = &fixed.Capacity
+	}
+	_, err := p.ec2.ModifyFleet(ctx, &ec2.ModifyFleetInput{
+		FleetId:                         &group.ID,
+		TargetCapacitySpecification:     size,
+		ExcessCapacityTerminationPolicy: ec2types.FleetExcessCapacityTerminationPolicyNoTermination,
+	}, attemptOnceEC2)
+	return err
+}

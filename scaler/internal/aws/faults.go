@@ -1,0 +1,88 @@
+package aws
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+
+	awsmiddleware "github.com/aws/aws-sdk-go-v2/aws/middleware"
+	"github.com/aws/aws-sdk-go-v2/aws/retry"
+	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
+	"github.com/aws/smithy-go"
+	"github.com/aws/smithy-go/middleware"
+
+	"spillway.sh/spillway/internal/reason"
+	"spillway.sh/spillway/scaler/internal/cloud"
+)
+
+// translateErrors turns every call's error into a *cloud.Fault.
+func translateErrors(observe CallObserver) middleware.InitializeMiddleware {
+	return middleware.InitializeMiddlewareFunc("SpillwayFaults",
+		func(ctx context.Context, in middleware.InitializeInput, next middleware.InitializeHandler,
+		) (middleware.InitializeOutput, middleware.Metadata, error) {
+			out, metadata, err := next.HandleInitialize(ctx, in)
+			service := strings.ToLower(strings.ReplaceAll(awsmiddleware.GetServiceID(ctx), " ", ""))
+			action := service + ":" + awsmiddleware.GetOperationName(ctx)
+			if err == nil {
+				observe(action, nil)
+				return out, metadata, nil
+			}
+			fault := faultOfCall(action, err)
+			observe(action, fault)
+			return out, metadata, fault
+		})
+}
+
+// faultOfCall leaves request IDs out of the message, so that a lasting fault
+// does not rewrite a condition at every refresh.
+func faultOfCall(action string, err error) *cloud.Fault {
+	refusal, answered := errors.AsType[smithy.APIError](err)
+	if !answered {
+		return cloud.Faultf(reason.AWSError, "%s got no answer: check the scaler's network path to AWS (%v)", action, err).With(cloud.Uncertain)
+	}
+	code := refusal.ErrorCode()
+	said := fmt.Sprintf("%s: %.400q", code, refusal.ErrorMessage())
+	if _, throttled := retry.DefaultThrottleErrorCodes[code]; throttled {
+		return cloud.Faultf(reason.AWSThrottled, "AWS throttled %s (%s)", action, said).With(cloud.Deferred)
+	}
+	switch code {
+	case "AccessDenied", "AccessDeniedException", "UnauthorizedOperation":
+		// EC2's message ends in a token that differs every time.
+		return cloud.Faultf(reason.AccessDenied, "AWS denied %s: allow it in the scaler's IAM policy", action)
+	case "AuthFailure", "InvalidClientTokenId", "SignatureDoesNotMatch", "ExpiredToken", "RequestExpired":
+		return cloud.Faultf(reason.NoCredentials, "AWS rejected the scaler's credentials: check its role or keys (%s)", said)
+	case "InvalidSpotFleetRequestId.NotFound", "InvalidSpotFleetRequestId.Malformed", "InvalidFleetId.NotFound", "InvalidFleetId.Malformed":
+		return cloud.Faultf(reason.GroupNotFound, "%s found no such fleet (%s)", action, said)
+	case "ScalingActivityInProgress", "FleetNotInModifiableState":
+		return cloud.Faultf(reason.GroupBusy, "the group is busy, so AWS put off %s (%s)", action, said).With(cloud.Deferred)
+	}
+	if response, ok := errors.AsType[*awshttp.ResponseError](err); ok && response.HTTPStatusCode() >= http.StatusInternalServerError {
+		return cloud.Faultf(reason.AWSError, "%s failed inside AWS (%s)", action, said).With(cloud.Uncertain)
+	}
+	return cloud.Faultf(reason.AWSRefused, "AWS refused %s (%s)", action, said)
+}
+
+// launchCauses are tried in order. AWS reports a failed launch only in prose.
+var launchCauses = []struct {
+	reason    reason.Reason
+	fragments []string
+}{
+	{reason.PriceTooLow, []string{"lower than the minimum", "spotmaxpricetoolow", "price-too-low", "less than spot market price", "fleetprogresshalted"}},
+	{reason.QuotaExceeded, []string{"are already running", "count exceeded", "limitexceeded", "vcpu limit"}},
+	{reason.NoCapacity, []string{"do not have sufficient", "no spot capacity", "unfulfillablecapacity", "insufficientinstancecapacity", "capacity-not-available"}},
+	{reason.NoAddresses, []string{"insufficientfreeaddresses", "not enough free addresses"}},
+}
+
+func launchCause(message string) reason.Reason {
+	message = strings.ToLower(message)
+	for _, cause := range launchCauses {
+		for _, fragment := range cause.fragments {
+			if strings.Contains(message, fragment) {
+				return cause.reason
+			}
+		}
+	}
+	return reason.LaunchFailed
+}

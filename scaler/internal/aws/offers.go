@@ -1,0 +1,132 @@
+package aws
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"maps"
+	"slices"
+
+	astypes "github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
+	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
+
+	"spillway.sh/spillway/internal/reason"
+	"spillway.sh/spillway/scaler/internal/cloud"
+)
+
+// offer is one way in which a group may launch an instance. What it leaves
+// unset comes from its launch template or launch configuration.
+type offer struct {
+	template            templateRef
+	launchConfiguration string
+	instanceType        string
+	requirements        requirements
+	weight              cloud.Units
+	subnets, zones      []string
+	diskGiB             int32
+}
+
+// requirements is attribute-based selection as JSON. The SDK has three structs
+// for it with the same fields, and this form serves as a cache key too.
+type requirements string
+
+func requirementsOf[T astypes.InstanceRequirements | ec2types.InstanceRequirements](r *T) requirements {
+	if r == nil {
+		return ""
+	}
+	text, err := json.Marshal(r)
+	if err != nil {
+		return "" // The offer then has no type, which is reported.
+	}
+	return requirements(text)
+}
+
+// capacityUnit is what a group's desired capacity counts.
+type capacityUnit string
+
+const (
+	unitWeight capacityUnit = "units"
+	unitVCPU   capacityUnit = "vcpu"
+	unitMemory capacityUnit = "memory-mib"
+)
+
+func unitOf(text string) capacityUnit { return cmp.Or(capacityUnit(text), unitWeight) }
+
+func (u capacityUnit) weigh(t cloud.InstanceType, weight cloud.Units) cloud.Units {
+	switch u {
+	case unitVCPU:
+		return cloud.Units(t.VCPUs)
+	case unitMemory:
+		return cloud.Units(t.MemoryMiB)
+	case unitWeight:
+	}
+	return cmp.Or(weight, 1)
+}
+
+// describeLaunches fills in the types and zones that a group may launch. What
+// cannot be read is left as a TypesFault, since live nodes can stand in for it.
+func (p *Provider) describeLaunches(ctx context.Context, group *cloud.Group, offers []offer, unit capacityUnit) {
+	types := map[string]cloud.InstanceType{}
+	var subnets, zones []string
+	for _, o := range offers {
+		o, fault := p.resolve(ctx, o)
+		names := []string{o.instanceType}
+		if o.instanceType == "" {
+			var selectionFault *cloud.Fault
+			names, selectionFault = p.typesMeeting(ctx, o.requirements)
+			fault = cmp.Or(selectionFault, fault)
+			if len(names) == 0 {
+				group.TypesFault = cmp.Or(fault, cloud.Faultf(reason.ShapeUnknown, "the group's launch settings select no instance type"))
+			}
+		}
+		for _, name := range names {
+			types[name] = cloud.InstanceType{Name: name, Weight: o.weight, ByAttributes: o.instanceType == "", RootDiskGiB: int64(o.diskGiB)}
+		}
+		subnets, zones = append(subnets, o.subnets...), append(zones, o.zones...)
+	}
+	names := slices.Sorted(maps.Keys(types))
+	facts, fault := p.instanceTypes(ctx, names)
+	group.TypesFault = cmp.Or(group.TypesFault, fault)
+	for _, name := range names {
+		t, offered := facts[name], types[name]
+		t.Name, t.ByAttributes, t.RootDiskGiB = name, offered.ByAttributes, offered.RootDiskGiB
+		if t.Weight = unit.weigh(t, offered.Weight); t.Weight > 0 {
+			group.Types = append(group.Types, t)
+		}
+	}
+	p.describeZones(ctx, group, subnets, zones)
+}
+
+func (p *Provider) describeZones(ctx context.Context, group *cloud.Group, subnets, names []string) {
+	zones := map[string]cloud.Zone{}
+	for _, name := range names {
+		zones[name] = cloud.Zone{Name: name}
+	}
+	// Without this read, a fleet's zones are those of its nodes.
+	ofSubnets, _ := p.subnetZones(ctx, subnets)
+	for _, zone := range ofSubnets {
+		zones[zone.Name] = zone
+	}
+	group.Zones = slices.SortedFunc(maps.Values(zones), func(a, b cloud.Zone) int { return cmp.Compare(a.Name, b.Name) })
+}
+
+// weightsOf weighs the types that a group runs, which may include some that it no longer launches.
+func (p *Provider) weightsOf(ctx context.Context, group *cloud.Group, running []string, unit capacityUnit,
+) (map[string]cloud.Units, *cloud.Fault) {
+	weights := map[string]cloud.Units{}
+	if unit == unitWeight {
+		for _, name := range running {
+			weights[name] = 1
+		}
+		for _, t := range group.Types {
+			weights[t.Name] = t.Weight
+		}
+		return weights, nil
+	}
+	// A guess here would misstate the group's size, so the whole read fails.
+	facts, fault := p.instanceTypes(ctx, running)
+	for name, t := range facts {
+		weights[name] = unit.weigh(t, 0)
+	}
+	return weights, fault
+}

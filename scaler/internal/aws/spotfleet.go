@@ -1,0 +1,106 @@
+package aws
+
+import (
+	"context"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
+
+	"spillway.sh/spillway/scaler/internal/cloud"
+)
+
+func (p *Provider) describeSpotFleets(ctx context.Context, ids []string) (map[string]fleet, error) {
+	fleets := map[string]fleet{}
+	pages := ec2.NewDescribeSpotFleetRequestsPaginator(p.ec2, &ec2.DescribeSpotFleetRequestsInput{SpotFleetRequestIds: ids})
+	for pages.HasMorePages() {
+		page, err := pages.NextPage(ctx)
+		if err != nil {
+			return nil, err
+		}
+		for _, request := range page.SpotFleetRequestConfigs {
+			if request.SpotFleetRequestConfig != nil {
+				fleets[aws.ToString(request.SpotFleetRequestId)] = p.spotFleet(request)
+			}
+		}
+	}
+	return fleets, nil
+}
+
+func (p *Provider) spotFleet(request ec2types.SpotFleetRequestConfig) fleet {
+	id, config := request.SpotFleetRequestId, request.SpotFleetRequestConfig
+	return fleet{
+		target:  cloud.Target{Kind: cloud.SpotFleet, ID: aws.ToString(id)},
+		kind:    config.Type,
+		state:   string(request.SpotFleetRequestState),
+		failing: request.ActivityStatus == ec2types.ActivityStatusError,
+		desired: aws.ToInt32(config.TargetCapacity),
+		fixed:   cloud.FixedCapacity{Capacity: aws.ToInt32(config.OnDemandTargetCapacity)},
+		unit:    unitOf(string(config.TargetCapacityUnitType)),
+		offers:  offersOfSpotFleet(config),
+		tags:    request.Tags,
+		instances: func(ctx context.Context, token *string) ([]ec2types.ActiveInstance, *string, error) {
+			page, err := p.ec2.DescribeSpotFleetInstances(ctx, &ec2.DescribeSpotFleetInstancesInput{SpotFleetRequestId: id, NextToken: token})
+			if err != nil {
+				return nil, nil, err
+			}
+			return page.ActiveInstances, page.NextToken, nil
+		},
+		history: func(ctx context.Context, since time.Time, token *string) ([]fleetEvent, *string, error) {
+			input := &ec2.DescribeSpotFleetRequestHistoryInput{SpotFleetRequestId: id, StartTime: &since, NextToken: token}
+			page, err := p.ec2.DescribeSpotFleetRequestHistory(ctx, input, attemptOnceEC2)
+			if err != nil {
+				return nil, nil, err
+			}
+			var events []fleetEvent
+			for _, record := range page.HistoryRecords {
+				events = append(events, fleetEvent{record.EventType == ec2types.EventTypeError, record.EventInformation, record.Timestamp})
+			}
+			return events, page.NextToken, nil
+		},
+	}
+}
+
+func offersOfSpotFleet(config *ec2types.SpotFleetRequestConfigData) []offer {
+	var offers []offer
+	for _, spec := range config.LaunchSpecifications {
+		o := offer{
+			instanceType: string(spec.InstanceType),
+			weight:       cloud.Units(aws.ToFloat64(spec.WeightedCapacity)),
+			requirements: requirementsOf(spec.InstanceRequirements),
+			subnets:      commaList(spec.SubnetId),
+		}
+		for _, device := range spec.BlockDeviceMappings {
+			if device.Ebs != nil {
+				o.diskGiB = max(o.diskGiB, aws.ToInt32(device.Ebs.VolumeSize))
+			}
+		}
+		for _, nic := range spec.NetworkInterfaces {
+			o.subnets = append(o.subnets, commaList(nic.SubnetId)...)
+		}
+		if spec.Placement != nil {
+			o.zones = commaList(spec.Placement.AvailabilityZone)
+		}
+		offers = append(offers, o)
+	}
+	for _, launch := range config.LaunchTemplateConfigs {
+		offers = append(offers, fleetOffers(launch.LaunchTemplateSpecification, launch.Overrides)...)
+	}
+	return offers
+}
+
+// resizeSpotFleet restates the policy and the On-Demand base, since AWS does
+// not document what becomes of either when it is left out.
+func (p *Provider) resizeSpotFleet(ctx context.Context, group *cloud.Group, capacity int32) error {
+	input := &ec2.ModifySpotFleetRequestInput{
+		SpotFleetRequestId:              &group.ID,
+		TargetCapacity:                  &capacity,
+		ExcessCapacityTerminationPolicy: ec2types.ExcessCapacityTerminationPolicyNoTermination,
+	}
+	if group.Fixed.Capacity > 0 {
+		input.OnDemandTargetCapacity = &group.Fixed.Capacity
+	}
+	_, err := p.ec2.ModifySpotFleetRequest(ctx, input, attemptOnceEC2)
+	return err
+}

@@ -1,0 +1,174 @@
+// Package cloud describes the three kinds of AWS group in one set of plain
+// types, so that the planner needs no SDK.
+package cloud
+
+import (
+	"context"
+	"math"
+)
+
+// Provider reads and changes groups. Its errors are *Fault.
+type Provider interface {
+	// Read returns a View of each target. One target's fault does not affect the others.
+	Read(ctx context.Context, targets []Target) map[Target]View
+	// Discover returns the Auto Scaling groups that carry all the tags.
+	Discover(ctx context.Context, tags []TagFilter) (map[Target]View, error)
+	// Resize sets the desired capacity. A fleet keeps its excess instances; an
+	// Auto Scaling group chooses among those that are not protected.
+	Resize(ctx context.Context, group *Group, capacity int32) error
+	// Terminate ends one instance. An Auto Scaling group can lower its desired
+	// capacity in the same call, which must then not be repeated blindly.
+	Terminate(ctx context.Context, group *Group, id InstanceID, decrement bool) error
+	// Gone reports whether an instance has been terminated.
+	Gone(ctx context.Context, id InstanceID) (bool, error)
+}
+
+// Kind is a kind of group.
+type Kind string
+
+// The kinds of group.
+const (
+	AutoScalingGroup Kind = "Auto Scaling group"
+	SpotFleet        Kind = "Spot Fleet"
+	EC2Fleet         Kind = "EC2 Fleet"
+)
+
+// Target names a group.
+type Target struct {
+	Kind Kind
+	ID   string
+}
+
+// IsFleet reports whether the target is either kind of fleet.
+func (t Target) IsFleet() bool { return t.Kind != AutoScalingGroup }
+
+// TagFilter matches a tag by key, and by value unless that is empty.
+type TagFilter struct{ Key, Value string }
+
+// View is the result of reading a group: the group or a fault.
+type View struct {
+	Group *Group
+	Fault *Fault
+}
+
+// Units is capacity as the group counts it. Only fleets have fractions.
+type Units float64
+
+// Sums of weights such as 0.1 miss whole numbers by less than this.
+const roundingError = 1e-6
+
+// Ceil rounds up to a desired capacity.
+func (u Units) Ceil() int32 { return int32(math.Ceil(float64(u) - roundingError)) }
+
+// Floor rounds down to a desired capacity.
+func (u Units) Floor() int32 { return int32(math.Floor(float64(u) + roundingError)) }
+
+// Unbounded is the maximum of a fleet, which has none of its own.
+const Unbounded = math.MaxInt32
+
+// Group is a group as AWS described it. It is never changed once returned.
+type Group struct {
+	Target
+
+	Region            string
+	Min, Max, Desired int32
+	// Modifying is true while a fleet applies a change and still shows its old target.
+	Modifying bool
+	// Rebalances is true while AWS replaces instances to even out the zones.
+	Rebalances bool
+	// Fixed is the part of a fleet's target that has its own purchase option,
+	// such as the On-Demand base of a Spot Fleet. Resizing does not change it.
+	Fixed     FixedCapacity
+	Instances []Instance
+	Zones     []Zone
+	Tags      map[string]string
+
+	// Types are the instance types that it may launch, or TypesFault says why they are unknown.
+	Types      []InstanceType
+	TypesFault *Fault
+	// Unusable says why the group cannot be changed at all.
+	Unusable *Fault
+	// CannotLaunch and CannotTerminate say why it cannot grow or shrink.
+	CannotLaunch, CannotTerminate *Fault
+	// LaunchFailure is the latest failed launch, unless one has worked since.
+	// It is looked up only while the group runs less than it should.
+	LaunchFailure *LaunchFailure
+}
+
+// FixedCapacity is the part of a fleet's target that Spillway leaves alone.
+type FixedCapacity struct {
+	Capacity int32
+	Spot     bool
+}
+
+// Running sums the instances that count toward the desired capacity.
+func (g *Group) Running() Units {
+	var sum Units
+	for _, instance := range g.Instances {
+		if instance.Counts() {
+			sum += instance.Weight
+		}
+	}
+	return sum
+}
+
+// Instance returns the member with that ID.
+func (g *Group) Instance(id InstanceID) (Instance, bool) {
+	for _, instance := range g.Instances {
+		if instance.ID == id {
+			return instance, true
+		}
+	}
+	return Instance{}, false
+}
+
+// Zone is an Availability Zone. ID is empty when it could not be read.
+type Zone struct{ Name, ID string }
+
+// InstanceID is an EC2 instance's ID.
+type InstanceID string
+
+// InstanceState is where an instance is in its life.
+type InstanceState int
+
+// The states of an instance.
+const (
+	// Launching instances count toward the desired capacity but cannot be terminated yet.
+	Launching InstanceState = iota
+	InService
+	// SetAside instances, such as those in standby, belong to someone else for now.
+	SetAside
+	Leaving
+)
+
+// Instance is a member of a group.
+type Instance struct {
+	ID        InstanceID
+	Type      string
+	Zone      string
+	Weight    Units
+	State     InstanceState
+	Protected bool // from scale-in
+	Spot      bool // known for fleets only
+}
+
+// Counts reports whether the instance counts toward the desired capacity.
+func (i Instance) Counts() bool { return i.State == Launching || i.State == InService }
+
+// InstanceType is a type that a group may launch.
+type InstanceType struct {
+	Name      string
+	Weight    Units
+	VCPUs     int64
+	MemoryMiB int64
+	Arch      string // as in the label kubernetes.io/arch
+	// ByAttributes is true if the group names no type. The image, which is not
+	// read, then rules out the types of other architectures.
+	ByAttributes bool
+	// Accelerators counts devices by the resource name that their plugin advertises.
+	Accelerators map[string]int64
+	// Interfaces and AddressesPerInterface bound the pods under the VPC CNI.
+	Interfaces, AddressesPerInterface int64
+	// RootDiskGiB is zero when the launch template leaves it to the image.
+	RootDiskGiB int64
+}
