@@ -1,0 +1,88 @@
+package cluster
+
+import (
+	"slices"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+
+	"spillway.sh/spillway/api/v1alpha1"
+	"spillway.sh/spillway/scaler/internal/compat"
+	"spillway.sh/spillway/scaler/internal/snapshot"
+)
+
+// Change says how soon a change calls for a plan.
+type Change int
+
+// The kinds of change.
+const (
+	// Unimportant changes wait for the next plan.
+	Unimportant Change = iota
+	// Minor changes matter only while pods wait or nodes are being removed.
+	Minor
+	// Major changes call for a plan.
+	Major
+	// Demand is a pod that has begun to wait. More may be on their way.
+	Demand
+)
+
+func always[T any](change Change) func(_, _ *T) Change {
+	return func(_, _ *T) Change { return change }
+}
+
+func podChange(before, after **snapshot.Pod) Change {
+	switch {
+	case after == nil:
+		return Minor
+	case before != nil && **before == **after:
+		return Unimportant
+	case (*after).Unschedulable:
+		return Demand
+	case (*after).Markers.Doubt != "":
+		return Major
+	}
+	return Minor
+}
+
+func nodeChange(before, after **snapshot.Node) Change {
+	if before == nil || after == nil {
+		return Major
+	}
+	a, b := *before, *after
+	same := a.Ready == b.Ready && a.Markers == b.Markers && a.Instance == b.Instance &&
+		equality.Semantic.DeepEqual(a.Object.Labels, b.Object.Labels) &&
+		equality.Semantic.DeepEqual(a.Object.Spec, b.Object.Spec) &&
+		equality.Semantic.DeepEqual(a.Object.Status, b.Object.Status)
+	if same {
+		return Unimportant
+	}
+	return Major
+}
+
+func readingChange(before, after *snapshot.Reading) Change {
+	if before != nil && after != nil && before.State == after.State {
+		return Unimportant
+	}
+	return Major
+}
+
+// groupChange and policyChange pass over the scaler's own writes of status.
+func groupChange(before, after **v1alpha1.NodeGroup) Change {
+	if before != nil && after != nil && (*before).UID == (*after).UID && (*before).Generation == (*after).Generation {
+		return Unimportant
+	}
+	return Major
+}
+
+func policyChange(before, after *v1alpha1.PressurePolicy) Change {
+	if before != nil && after != nil && before.UID == after.UID && before.Generation == after.Generation {
+		return Unimportant
+	}
+	return Major
+}
+
+func peerChange(before, after **compat.PeerStatus) Change {
+	if before != nil && after != nil && slices.Equal((*before).Groups, (*after).Groups) {
+		return Unimportant
+	}
+	return Major
+}

@@ -1,0 +1,194 @@
+// Package cluster watches the API server and turns what it sees into snapshots.
+package cluster
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"slices"
+	"sync"
+
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/serializer"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+
+	"spillway.sh/spillway/api/v1alpha1"
+	"spillway.sh/spillway/internal/reading"
+	"spillway.sh/spillway/scaler/internal/compat"
+	"spillway.sh/spillway/scaler/internal/fit"
+	"spillway.sh/spillway/scaler/internal/snapshot"
+)
+
+// Options say where to look, and whom to tell.
+type Options struct {
+	Namespace string
+	// StatusName is the name of Cluster Autoscaler's status ConfigMap.
+	StatusName string
+	// Notify is called for each change. It must not block.
+	Notify func(Change)
+}
+
+// Watcher follows everything that a plan depends on.
+type Watcher struct {
+	namespace string
+	notify    func(Change)
+	informers []namedInformer
+
+	nodes        mirror[*snapshot.Node]
+	pods         mirror[*snapshot.Pod]
+	daemons      mirror[*fit.Pod]
+	budgets      mirror[*snapshot.Budget]
+	controllers  map[snapshot.OwnerKind]mirror[int32]
+	namespaces   mirror[labels.Set]
+	claims       mirror[*corev1.PersistentVolumeClaim]
+	volumes      mirror[*corev1.PersistentVolume]
+	classes      mirror[*storagev1.StorageClass]
+	attachLimits mirror[map[string]int32]
+	readings     mirror[snapshot.Reading]
+	policies     mirror[v1alpha1.PressurePolicy]
+	groups       mirror[*v1alpha1.NodeGroup]
+	priorities   mirror[*compat.Priorities]
+	peers        mirror[*compat.PeerStatus]
+}
+
+// NewWatcher returns a watcher for the manager to run.
+func NewWatcher(mgr manager.Manager, options Options) (*Watcher, error) {
+	config := rest.CopyConfig(mgr.GetConfig())
+	ours, err := apiutil.RESTClientForGVK(v1alpha1.GroupVersion.WithKind("NodeGroup"), false, false,
+		config, serializer.NewCodecFactory(mgr.GetScheme()), mgr.GetHTTPClient())
+	if err != nil {
+		return nil, err
+	}
+	config.ContentType = runtime.ContentTypeProtobuf
+	builtIn, err := kubernetes.NewForConfigAndClient(config, mgr.GetHTTPClient())
+	if err != nil {
+		return nil, err
+	}
+	w := &Watcher{namespace: options.Namespace, notify: options.Notify}
+	w.watchWorkloads(builtIn)
+	w.watchStorage(builtIn)
+
+	core := builtIn.CoreV1().RESTClient()
+	leases := source{client: builtIn.CoordinationV1().RESTClient(), resource: "leases", namespace: w.namespace, labels: reading.Selector().String()}
+	w.nodes = watch(w, source{client: core, resource: "nodes"}, snapshot.NewNode, nodeChange)
+	w.readings = watch(w, leases, snapshot.NewReading, readingChange)
+	w.groups = watch(w, source{client: ours, resource: "nodegroups"}, lean[*v1alpha1.NodeGroup], groupChange)
+	w.policies = watch(w, source{client: ours, resource: "pressurepolicies"},
+		func(p *v1alpha1.PressurePolicy) v1alpha1.PressurePolicy { return *lean(p) }, policyChange)
+	w.priorities = watch(w, source{client: core, resource: "configmaps", fields: "metadata.name=" + compat.PrioritiesName},
+		compat.ReadPriorities, always[*compat.Priorities](Major))
+	w.peers = watch(w, source{client: core, resource: "configmaps", fields: "metadata.name=" + options.StatusName, labels: "!" + v1alpha1.LabelCreatedFor},
+		compat.ReadPeerStatus, peerChange)
+	return w, nil
+}
+
+func (w *Watcher) watchWorkloads(c kubernetes.Interface) {
+	core, apps := c.CoreV1().RESTClient(), c.AppsV1().RESTClient()
+	w.pods = watch(w, source{client: core, resource: "pods", fields: snapshot.Unfinished().String()}, snapshot.NewPod, podChange)
+	w.daemons = watch(w, source{client: apps, resource: "daemonsets"}, snapshot.NewDaemon, always[*fit.Pod](Minor))
+	w.budgets = watch(w, source{client: c.PolicyV1().RESTClient(), resource: "poddisruptionbudgets"},
+		snapshot.NewBudget, always[*snapshot.Budget](Minor))
+	w.namespaces = watch(w, source{client: core, resource: "namespaces"},
+		func(n *corev1.Namespace) labels.Set { return n.Labels }, always[labels.Set](Minor))
+	unimportant := always[int32](Unimportant)
+	w.controllers = map[snapshot.OwnerKind]mirror[int32]{
+		snapshot.ReplicaSet: watch(w, source{client: apps, resource: "replicasets"},
+			func(o *appsv1.ReplicaSet) int32 { return ptr.Deref(o.Spec.Replicas, 1) }, unimportant),
+		snapshot.StatefulSet: watch(w, source{client: apps, resource: "statefulsets"},
+			func(o *appsv1.StatefulSet) int32 { return ptr.Deref(o.Spec.Replicas, 1) }, unimportant),
+		snapshot.ReplicationController: watch(w, source{client: core, resource: "replicationcontrollers"},
+			func(o *corev1.ReplicationController) int32 { return ptr.Deref(o.Spec.Replicas, 1) }, unimportant),
+		snapshot.Job: watch(w, source{client: c.BatchV1().RESTClient(), resource: "jobs"},
+			func(o *batchv1.Job) int32 { return ptr.Deref(o.Spec.Parallelism, 1) }, unimportant),
+	}
+}
+
+func (w *Watcher) watchStorage(c kubernetes.Interface) {
+	core, storage := c.CoreV1().RESTClient(), c.StorageV1().RESTClient()
+	w.claims = watch(w, source{client: core, resource: "persistentvolumeclaims"},
+		lean[*corev1.PersistentVolumeClaim], always[*corev1.PersistentVolumeClaim](Minor))
+	w.volumes = watch(w, source{client: core, resource: "persistentvolumes"},
+		lean[*corev1.PersistentVolume], always[*corev1.PersistentVolume](Minor))
+	w.classes = watch(w, source{client: storage, resource: "storageclasses"},
+		lean[*storagev1.StorageClass], always[*storagev1.StorageClass](Minor))
+	w.attachLimits = watch(w, source{client: storage, resource: "csinodes"}, snapshot.AttachLimits, always[map[string]int32](Minor))
+}
+
+func lean[O client.Object](object O) O {
+	object.SetManagedFields(nil)
+	return object
+}
+
+// Start watches until ctx ends.
+func (w *Watcher) Start(ctx context.Context) error {
+	var running sync.WaitGroup
+	for _, i := range w.informers {
+		running.Go(func() { i.informer.RunWithContext(ctx) })
+	}
+	running.Wait()
+	return nil
+}
+
+// NeedLeaderElection keeps a standby's watches warm.
+func (*Watcher) NeedLeaderElection() bool { return false }
+
+// Synced fails until every watch has listed its objects. Before then a
+// snapshot would pass for an empty cluster.
+func (w *Watcher) Synced(*http.Request) error {
+	for _, i := range w.informers {
+		if !i.informer.HasSynced() {
+			return fmt.Errorf("%s are not listed yet: if this lasts, the log has the API server's answer", i.resource)
+		}
+	}
+	return nil
+}
+
+// NodeGroups returns the NodeGroups, which must not be changed.
+func (w *Watcher) NodeGroups() []*v1alpha1.NodeGroup { return w.groups.list() }
+
+// Snapshot returns the cluster as last seen.
+func (w *Watcher) Snapshot() *snapshot.Cluster {
+	s := &snapshot.Cluster{
+		Nodes:    w.nodes.list(),
+		Pods:     w.pods.list(),
+		Daemons:  slices.DeleteFunc(w.daemons.list(), func(p *fit.Pod) bool { return p == nil }),
+		Budgets:  w.budgets.list(),
+		Replicas: map[snapshot.Owner]int32{},
+		Readings: w.readings.byName(),
+		Policies: w.policies.list(),
+		Peers:    w.peers.list(),
+		Environment: fit.Environment{
+			Namespaces:     w.namespaces.byName(),
+			Claims:         map[types.NamespacedName]*corev1.PersistentVolumeClaim{},
+			Volumes:        w.volumes.byName(),
+			StorageClasses: w.classes.byName(),
+			AttachLimits:   w.attachLimits.byName(),
+		},
+	}
+	for kind, controllers := range w.controllers {
+		for e := range controllers.entries() {
+			s.Replicas[snapshot.Owner{Kind: kind, Namespace: e.namespace, Name: e.name}] = e.summary
+		}
+	}
+	for e := range w.claims.entries() {
+		s.Environment.Claims[client.ObjectKeyFromObject(e.summary)] = e.summary
+	}
+	for e := range w.priorities.entries() {
+		if e.namespace == w.namespace || e.namespace == metav1.NamespaceSystem && s.Priorities == nil {
+			s.Priorities = e.summary
+		}
+	}
+	return s
+}

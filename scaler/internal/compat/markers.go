@@ -1,0 +1,204 @@
+// Package compat reads what users wrote for Cluster Autoscaler and Karpenter:
+// annotations, tags and ConfigMaps.
+package compat
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"spillway.sh/spillway/internal/lenient"
+)
+
+const (
+	prefix           = "cluster-autoscaler.kubernetes.io/"
+	safeToEvict      = prefix + "safe-to-evict"
+	safeLocalVolumes = prefix + "safe-to-evict-local-volumes"
+	evictDaemon      = prefix + "enable-ds-eviction"
+	daemonPod        = prefix + "daemonset-pod"
+	scaleUpDelay     = prefix + "pod-scale-up-delay"
+	noScaleDown      = prefix + "scale-down-disabled"
+	delayDeletion    = "delay-deletion." + prefix
+	lookUpEnabled    = "k8s.io/cluster-autoscaler-enabled"
+	doNotDisrupt     = "karpenter.sh/do-not-disrupt"
+	doNotEvict       = "karpenter.sh/do-not-evict"
+)
+
+// Eviction is what a pod's author said about evicting it. Of two markers, the later constant wins.
+type Eviction uint8
+
+// What an author can say.
+const (
+	Unmarked Eviction = iota
+	Safe
+	OnCompletion
+	Never
+)
+
+// DaemonEviction says whether a DaemonSet pod is evicted before its node goes.
+type DaemonEviction uint8
+
+// Unmarked DaemonSet pods are evicted only from a node that had to be drained.
+const (
+	DaemonUnmarked DaemonEviction = iota
+	DaemonEvicted
+	DaemonLeft
+)
+
+// PodMarkers are a pod's annotations, read.
+type PodMarkers struct {
+	Eviction       Eviction
+	DaemonEviction DaemonEviction
+	Daemon         bool
+	// LocalStorage is true if the pod has a local volume that is not listed as safe to lose.
+	LocalStorage bool
+	// KeepUntil is the end of a do-not-disrupt duration.
+	KeepUntil    time.Time
+	ScaleUpDelay time.Duration
+	// Doubt tells the author what could not be read, and what was made of it.
+	Doubt string
+}
+
+// Protected reports whether the pod must not be evicted now.
+func (m PodMarkers) Protected(now time.Time) bool {
+	return m.Eviction >= OnCompletion || now.Before(m.KeepUntil)
+}
+
+// doubts gathers what could not be read.
+type doubts []string
+
+func (d *doubts) add(key, value, meaning string) {
+	*d = append(*d, fmt.Sprintf("%s: %.64q %s", key, value, meaning))
+}
+
+func (d *doubts) String() string { return strings.Join(slices.Sorted(slices.Values(*d)), "; ") }
+
+// normalKey forgives letter case and underscores, which the API server accepts in a key.
+func normalKey(key string) string { return strings.ReplaceAll(strings.ToLower(key), "_", "-") }
+
+// ReadPodMarkers reads a pod's annotations. Where it is unsure whether a marker
+// forbids eviction, it takes it to.
+func ReadPodMarkers(pod *corev1.Pod) PodMarkers {
+	var m PodMarkers
+	var unsure doubts
+	var safeVolumes []string
+	for key, value := range pod.Annotations {
+		switch key := normalKey(key); key {
+		case safeToEvict, doNotDisrupt, doNotEvict:
+			m.readEviction(key, value, pod.Status.StartTime, &unsure)
+		case safeLocalVolumes:
+			for name := range strings.SplitSeq(value, ",") {
+				safeVolumes = append(safeVolumes, strings.ToLower(lenient.Trim(name)))
+			}
+		case evictDaemon:
+			m.DaemonEviction = DaemonLeft
+			if readBool(key, value, false, &unsure) {
+				m.DaemonEviction = DaemonEvicted
+			}
+		case daemonPod:
+			m.Daemon = readBool(key, value, false, &unsure)
+		case scaleUpDelay:
+			var err error
+			if m.ScaleUpDelay, err = duration(value); err != nil {
+				unsure.add(key, value, "is not a duration such as 30s, so there is no delay")
+			}
+		}
+	}
+	for key, value := range pod.Labels {
+		if key := normalKey(key); key == safeToEvict || key == doNotDisrupt || key == doNotEvict {
+			var labelled PodMarkers
+			labelled.readEviction(key, value, pod.Status.StartTime, new(doubts))
+			if labelled.Protected(time.Time{}) {
+				m.Eviction, m.KeepUntil = max(m.Eviction, labelled.Eviction), later(m.KeepUntil, labelled.KeepUntil)
+				unsure.add(key, value, "is a label and should be an annotation; it counts all the same")
+			}
+		}
+	}
+	m.LocalStorage = slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool {
+		local := v.HostPath != nil || v.EmptyDir != nil && v.EmptyDir.Medium != corev1.StorageMediumMemory
+		return local && !slices.Contains(safeVolumes, v.Name)
+	})
+	m.Doubt = unsure.String()
+	return m
+}
+
+func (m *PodMarkers) readEviction(key, value string, started *metav1.Time, unsure *doubts) {
+	said := Never
+	truth, err := lenient.Bool(value)
+	keep, notDuration := duration(value)
+	switch {
+	case err == nil && key == safeToEvict && truth:
+		said = Safe
+	case err == nil && key != safeToEvict && !truth:
+		said = Unmarked
+	case err == nil:
+	case key == safeToEvict && strings.NewReplacer("-", "", " ", "").Replace(normalKey(lenient.Trim(value))) == "oncompletion":
+		said = OnCompletion
+	case key == doNotDisrupt && notDuration == nil && keep > 0:
+		if started != nil { // Until it starts, the duration has not begun to run.
+			said, m.KeepUntil = Unmarked, later(m.KeepUntil, started.Add(keep))
+		}
+	default:
+		unsure.add(key, value, "cannot be read, so the pod is never evicted")
+	}
+	m.Eviction = max(m.Eviction, said)
+}
+
+// NodeMarkers are a node's annotations, read.
+type NodeMarkers struct {
+	// Keep forbids the node's removal.
+	Keep bool
+	// DelayDeletion asks for a pause between the drain and the termination.
+	DelayDeletion bool
+	// NoLookUp says that the node's instance is not to be looked for in AWS.
+	NoLookUp bool
+	Doubt    string
+}
+
+// ReadNodeMarkers reads a node's annotations, and labels that were meant to be.
+func ReadNodeMarkers(node *corev1.Node) NodeMarkers {
+	var m NodeMarkers
+	var unsure doubts
+	for _, entries := range []map[string]string{node.Annotations, node.Labels} {
+		for key, value := range entries {
+			switch key := normalKey(key); {
+			case key == noScaleDown || key == doNotDisrupt:
+				m.Keep = readBool(key, value, true, &unsure) || m.Keep
+			case key == lookUpEnabled:
+				m.NoLookUp = !readBool(key, value, true, &unsure)
+			case strings.HasPrefix(key, delayDeletion):
+				m.DelayDeletion = true
+			}
+		}
+	}
+	m.Doubt = unsure.String()
+	return m
+}
+
+func readBool(key, value string, fallback bool, unsure *doubts) bool {
+	truth, err := lenient.Bool(value)
+	if err != nil {
+		unsure.add(key, value, fmt.Sprintf("cannot be read, so it counts as %q", fmt.Sprint(fallback)))
+		return fallback
+	}
+	return truth
+}
+
+func duration(text string) (time.Duration, error) {
+	d, err := time.ParseDuration(strings.ToLower(strings.ReplaceAll(lenient.Trim(text), " ", "")))
+	if err != nil || d < 0 {
+		return 0, fmt.Errorf("%.64q is not a duration such as 10m", text)
+	}
+	return d, nil
+}
+
+func later(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
+}

@@ -1,0 +1,39 @@
+package compat
+
+import (
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"spillway.sh/spillway/api/v1alpha1"
+)
+
+// IsStartupTaint reports whether a taint says that a new node is not usable yet.
+func IsStartupTaint(key string) bool {
+	switch key {
+	case corev1.TaintNodeNotReady, corev1.TaintNodeUnreachable, corev1.TaintNodeNetworkUnavailable,
+		"node.cloudprovider.kubernetes.io/uninitialized":
+		return true
+	}
+	// Cilium and the EBS, EFS and S3 drivers all end theirs alike.
+	return strings.HasSuffix(key, "/agent-not-ready") ||
+		strings.HasPrefix(key, "startup-taint."+prefix) || strings.HasPrefix(key, "ignore-taint."+prefix)
+}
+
+// IsLeavingTaint reports whether a taint says that some controller is taking the node away.
+func IsLeavingTaint(key string) bool {
+	switch key {
+	case v1alpha1.TaintDraining, "ToBeDeletedByClusterAutoscaler", "karpenter.sh/disrupted",
+		"eks.amazonaws.com/nodegroup", // A managed node group's update.
+		corev1.TaintNodeOutOfService, "node.cloudprovider.kubernetes.io/shutdown":
+		return true
+	}
+	return strings.HasPrefix(key, "aws-node-termination-handler/")
+}
+
+// IsPassingTaint reports whether a taint tells of a node's state, so that a new node will not have it.
+func IsPassingTaint(key string) bool {
+	return IsStartupTaint(key) || IsLeavingTaint(key) ||
+		key == v1alpha1.TaintCPUPressure || key == "DeletionCandidateOfClusterAutoscaler" ||
+		strings.HasPrefix(key, "node.kubernetes.io/") || strings.HasPrefix(key, "status-taint."+prefix)
+}

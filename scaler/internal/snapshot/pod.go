@@ -1,0 +1,143 @@
+package snapshot
+
+import (
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
+
+	"spillway.sh/spillway/internal/steer"
+	"spillway.sh/spillway/scaler/internal/compat"
+	"spillway.sh/spillway/scaler/internal/fit"
+)
+
+// Pod is a pod that has not finished. Two summaries are equal if nothing that the planner reads differs.
+type Pod struct {
+	types.NamespacedName
+
+	UID     types.UID
+	Node    string
+	Created time.Time
+	// Fit lacks the steering rule, so that held pods of one workload remain one class.
+	Fit *fit.Pod
+	// Stamp is that of the steering rule, or zero if the pod has none.
+	Stamp    steer.Stamp
+	Priority int32
+	Owner    Owner
+	Role     Role
+	Markers  compat.PodMarkers
+	Grace    time.Duration
+	// Deleted is when its grace period ends, once it is being deleted.
+	Deleted time.Time
+
+	// Unschedulable is true once a scheduler has tried it and found no node.
+	Unschedulable bool
+	// Nominated is the node on which it is preempting others.
+	Nominated string
+	// PassesBlock is true if a waiting pod tolerates the taint of mode Block.
+	PassesBlock bool
+}
+
+// Role says whether a pod would need another node if its own went away.
+type Role uint8
+
+// The roles.
+const (
+	Workload Role = iota
+	// DaemonSet pods follow from the DaemonSets, for any node.
+	DaemonSet
+	// PerNode pods are static, or marked as a custom controller's daemon.
+	PerNode
+)
+
+// Owner is a pod's controller. A pod that has none is its own.
+type Owner struct {
+	Kind            OwnerKind
+	Namespace, Name string
+}
+
+// OwnerKind is a controller's kind. Kinds outside the built-in API groups end in their group.
+type OwnerKind string
+
+// The kinds that matter.
+const (
+	NoOwner               OwnerKind = "Pod"
+	ReplicaSet            OwnerKind = "ReplicaSet"
+	ReplicationController OwnerKind = "ReplicationController"
+	StatefulSet           OwnerKind = "StatefulSet"
+	Job                   OwnerKind = "Job"
+)
+
+// BuiltIn reports whether Cluster.Replicas holds controllers of this kind.
+func (k OwnerKind) BuiltIn() bool {
+	return k == ReplicaSet || k == ReplicationController || k == StatefulSet || k == Job
+}
+
+func (o Owner) String() string { return string(o.Kind) + "/" + o.Namespace + "/" + o.Name }
+
+// Unfinished selects the pods that a Cluster holds.
+func Unfinished() fields.Selector {
+	return fields.ParseSelectorOrDie("status.phase!=Succeeded,status.phase!=Failed")
+}
+
+// NewPod summarises a pod.
+func NewPod(pod *corev1.Pod) *Pod {
+	stripped := *pod
+	stamp, _ := steer.Strip(&stripped.Spec)
+	p := &Pod{
+		NamespacedName: types.NamespacedName{Namespace: pod.Namespace, Name: pod.Name},
+		UID:            pod.UID,
+		Node:           pod.Spec.NodeName,
+		Created:        pod.CreationTimestamp.Time,
+		Fit:            fit.NewPod(&stripped),
+		Stamp:          stamp,
+		Priority:       ptr.Deref(pod.Spec.Priority, 0),
+		Owner:          ownerOf(pod),
+		Markers:        compat.ReadPodMarkers(pod),
+		Grace:          time.Duration(ptr.Deref(pod.Spec.TerminationGracePeriodSeconds, corev1.DefaultTerminationGracePeriodSeconds)) * time.Second,
+	}
+	_, mirror := pod.Annotations[corev1.MirrorPodAnnotationKey]
+	switch {
+	case p.Owner.Kind == "DaemonSet":
+		p.Role = DaemonSet
+	case mirror || p.Markers.Daemon:
+		p.Role = PerNode
+	}
+	if pod.DeletionTimestamp != nil {
+		p.Deleted = pod.DeletionTimestamp.Time
+	}
+	if p.Node == "" {
+		p.Unschedulable = unschedulable(pod)
+		p.Nominated = pod.Status.NominatedNodeName
+		p.PassesBlock = !steer.Tolerate(&stripped.Spec, steer.BlockToleration())
+	}
+	return p
+}
+
+// Terminating reports whether the pod is being deleted.
+func (p *Pod) Terminating() bool { return !p.Deleted.IsZero() }
+
+func ownerOf(pod *corev1.Pod) Owner {
+	ref := metav1.GetControllerOfNoCopy(pod)
+	if ref == nil {
+		return Owner{Kind: NoOwner, Namespace: pod.Namespace, Name: pod.Name}
+	}
+	kind := ref.Kind
+	if group, _, ok := strings.Cut(ref.APIVersion, "/"); ok && group != "apps" && group != "batch" {
+		kind += "." + group
+	}
+	return Owner{Kind: OwnerKind(kind), Namespace: pod.Namespace, Name: ref.Name}
+}
+
+func unschedulable(pod *corev1.Pod) bool {
+	for _, condition := range pod.Status.Conditions {
+		if condition.Type == corev1.PodScheduled {
+			return condition.Status == corev1.ConditionFalse && condition.Reason == corev1.PodReasonUnschedulable
+		}
+	}
+	return false
+}

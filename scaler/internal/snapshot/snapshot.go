@@ -1,0 +1,77 @@
+// Package snapshot is what the planner knows of a cluster: small, immutable
+// summaries of API objects. It imports no client.
+package snapshot
+
+import (
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	coordinationv1 "k8s.io/api/coordination/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"spillway.sh/spillway/api/v1alpha1"
+	"spillway.sh/spillway/internal/reading"
+	"spillway.sh/spillway/scaler/internal/compat"
+	"spillway.sh/spillway/scaler/internal/fit"
+)
+
+// Cluster is a cluster at one moment. Its slices are in no order, and nothing in it may be changed.
+type Cluster struct {
+	Nodes []*Node
+	// Pods are those that have not finished.
+	Pods        []*Pod
+	Daemons     []*fit.Pod
+	Budgets     []*Budget
+	Environment fit.Environment
+	// Replicas holds the built-in controllers that exist.
+	Replicas map[Owner]int32
+	// Readings are by node name.
+	Readings map[string]Reading
+	Policies []v1alpha1.PressurePolicy
+	// Priorities is the priority expander's ConfigMap, if there is one.
+	Priorities *compat.Priorities
+	// Peers are the status ConfigMaps of Cluster Autoscalers.
+	Peers []*compat.PeerStatus
+}
+
+// Reading is an agent's last word on its node.
+type Reading struct {
+	reading.Reading
+
+	Expires time.Time
+}
+
+// NewReading summarises an agent's Lease.
+func NewReading(lease *coordinationv1.Lease) Reading {
+	return Reading{Reading: reading.Parse(lease, time.Time{}), Expires: reading.Expiry(lease)}
+}
+
+// Budget is a PodDisruptionBudget.
+type Budget struct {
+	Namespace, Name string
+	Selector        labels.Selector
+	Allowed         int32
+}
+
+// NewBudget summarises a PodDisruptionBudget.
+func NewBudget(pdb *policyv1.PodDisruptionBudget) *Budget {
+	selector, err := metav1.LabelSelectorAsSelector(pdb.Spec.Selector)
+	if err != nil {
+		selector = labels.Nothing() // As in the Eviction API.
+	}
+	budget := &Budget{Namespace: pdb.Namespace, Name: pdb.Name, Selector: selector}
+	if pdb.Status.ObservedGeneration >= pdb.Generation {
+		budget.Allowed = pdb.Status.DisruptionsAllowed
+	}
+	return budget
+}
+
+// NewDaemon returns the pod that a DaemonSet would put on a new node, or nil if it is being deleted.
+func NewDaemon(ds *appsv1.DaemonSet) *fit.Pod {
+	if ds.DeletionTimestamp != nil {
+		return nil
+	}
+	return fit.NewDaemonPod(ds)
+}
