@@ -1,0 +1,228 @@
+package plan
+
+import (
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"spillway.sh/spillway/api/v1alpha1"
+	"spillway.sh/spillway/internal/policy"
+	"spillway.sh/spillway/internal/reading"
+	"spillway.sh/spillway/internal/reason"
+	"spillway.sh/spillway/scaler/internal/cloud"
+	"spillway.sh/spillway/scaler/internal/compat"
+	"spillway.sh/spillway/scaler/internal/fit"
+	"spillway.sh/spillway/scaler/internal/snapshot"
+)
+
+const (
+	// stuckTime is how long past its grace period a terminating pod is waited for.
+	stuckTime = 30 * time.Second
+	// systemPodTime is how long a kube-system pod without a budget keeps its node.
+	systemPodTime = time.Hour
+)
+
+// blocker says why a node cannot be removed now. pod is nil if the node itself is the cause.
+type blocker struct {
+	reason reason.Reason
+	pod    *snapshot.Pod
+}
+
+func (b blocker) String() string {
+	if b.pod == nil {
+		return string(b.reason)
+	}
+	return string(b.reason) + ": pod " + b.pod.String()
+}
+
+// nodeBlockers returns every blocker, not only the first, so that a user can clear them all at once.
+func (p *planner) nodeBlockers(n *node) []blocker {
+	var found []blocker
+	add := func(why reason.Reason, applies bool) {
+		if applies {
+			found = append(found, blocker{reason: why})
+		}
+	}
+	g := n.group
+	add(reason.ScaleDownDisabled, !g.limits.scaleDown)
+	add(reason.NodeKept, n.Markers.Keep)
+	add(reason.Starting, n.starting)
+	add(reason.SetAside, n.instance.State != cloud.InService || n.draining())
+	add(reason.FixedCapacity, g.aws.Fixed.Capacity > 0 && n.instance.Spot == g.aws.Fixed.Spot)
+	if n.Ready {
+		last, hasAgent := p.Cluster.Readings[n.Name()]
+		add(reason.Overloaded, p.isClosed(n))
+		add(reason.LoadUnknown, hasAgent && (last.Load == nil || !p.now.Before(last.Expires)))
+		add(reason.WellUsed, n.workloads > 0 && n.wellUsed())
+	}
+	return append(found, p.podBlockers(n)...)
+}
+
+// isClosed asks the reading too, since the agent may not have marked the node yet.
+func (p *planner) isClosed(n *node) bool {
+	return n.Marks.Any() || p.Cluster.Readings[n.Name()].State == reading.Closed && n.policy.Mode != v1alpha1.ModeObserve
+}
+
+func (n *node) wellUsed() bool {
+	if hasAccelerators(n.Fit.Allocatable()) {
+		return n.utilization() > n.group.limits.gpuUtilization
+	}
+	return n.utilization() > n.group.limits.utilization
+}
+
+// utilization is the requested share of the node's accelerators, or if it has none, the larger of CPU's and memory's.
+func (n *node) utilization() float64 {
+	if n.share != nil {
+		return *n.share
+	}
+	allocatable := n.Fit.Allocatable()
+	names := []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory}
+	if hasAccelerators(allocatable) {
+		names = nil
+		for name := range allocatable.All() {
+			if policy.IsAccelerator(name) {
+				names = append(names, name)
+			}
+		}
+	}
+	var largest float64
+	for _, name := range names {
+		used, all := int64(0), allocatable.Get(name)
+		for _, pod := range n.pods {
+			switch amount := pod.Fit.Requests().Get(name); {
+			case pod.Terminating():
+			case pod.Role != snapshot.Workload && n.group != nil && n.group.limits.ignoreDaemonSets:
+				all -= amount
+			default:
+				used += amount
+			}
+		}
+		if all > 0 {
+			largest = max(largest, float64(used)/float64(all))
+		}
+	}
+	n.share = &largest
+	return largest
+}
+
+// stuck reports whether a terminating pod has had its time.
+func (p *planner) stuck(pod *snapshot.Pod) bool {
+	return pod.Terminating() && p.passed(pod.Deleted.Add(pod.Grace+stuckTime))
+}
+
+// evictable reports whether a drain would have to evict the pod.
+func evictable(pod *snapshot.Pod) bool {
+	return pod.Role == snapshot.Workload && !pod.Terminating() && pod.Markers.Eviction != compat.OnCompletion
+}
+
+func (n *node) awaitsCompletion() bool {
+	return slices.ContainsFunc(n.pods, func(pod *snapshot.Pod) bool {
+		return pod.Markers.Eviction == compat.OnCompletion && pod.Role == snapshot.Workload && !pod.Terminating()
+	})
+}
+
+func (p *planner) podBlockers(n *node) []blocker {
+	var found []blocker
+	for _, pod := range n.pods {
+		if p.stuck(pod) {
+			continue
+		}
+		// A daemon never completes, so on one on-completion means never.
+		markers := pod.Markers
+		if markers.Eviction == compat.Never || markers.Eviction == compat.OnCompletion && pod.Role != snapshot.Workload || !p.passed(markers.KeepUntil) {
+			found = append(found, blocker{reason.DoNotEvict, pod})
+		}
+		if evictable(pod) {
+			p.objections(pod, func(why reason.Reason) { found = append(found, blocker{why, pod}) })
+		}
+	}
+	return found
+}
+
+// objections follows Cluster Autoscaler's rules, except that nothing overrides a budget.
+func (p *planner) objections(pod *snapshot.Pod, object func(reason.Reason)) {
+	budgets := p.budgets.of(pod.Fit)
+	switch {
+	case len(budgets) > 1:
+		object(reason.SeveralBudgets)
+	case len(budgets) == 1 && p.budgets.left[budgets[0]] <= 0:
+		object(reason.BudgetExhausted)
+	}
+	if !pod.Fit.NotModelled().Fits() {
+		object(reason.NotModelled)
+	}
+	if pod.Priority < p.Settings.ExpendableCutoff {
+		return
+	}
+	rules, kind := p.Settings.ScaleDown, pod.Owner.Kind
+	if rules.SkipCustomControllers && kind.BuiltIn() {
+		switch replicas, exists := p.Cluster.Replicas[pod.Owner]; {
+		case !exists:
+			object(reason.ControllerMissing)
+		case replicas < rules.MinReplicas && (kind == snapshot.ReplicaSet || kind == snapshot.ReplicationController):
+			object(reason.TooFewReplicas)
+		}
+	}
+	if pod.Markers.Eviction == compat.Safe {
+		return
+	}
+	switch {
+	case kind == snapshot.NoOwner:
+		object(reason.NoController)
+	case rules.SkipCustomControllers && !kind.BuiltIn():
+		object(reason.CustomController)
+	}
+	if rules.SkipSystemPods && pod.Namespace == metav1.NamespaceSystem && len(budgets) == 0 && !p.passed(pod.Created.Add(systemPodTime)) {
+		object(reason.SystemPod)
+	}
+	if rules.SkipLocalStorage && pod.Markers.LocalStorage {
+		object(reason.LocalStorage)
+	}
+}
+
+// budgets shares the disruption budgets among all drains.
+type budgets struct {
+	inNamespace map[string][]*snapshot.Budget
+	ofClass     map[*fit.Pod][]*snapshot.Budget
+	left        map[*snapshot.Budget]int32
+}
+
+func newBudgets(all []*snapshot.Budget) *budgets {
+	b := &budgets{inNamespace: map[string][]*snapshot.Budget{}, ofClass: map[*fit.Pod][]*snapshot.Budget{}, left: map[*snapshot.Budget]int32{}}
+	for _, budget := range all {
+		b.inNamespace[budget.Namespace] = append(b.inNamespace[budget.Namespace], budget)
+		b.left[budget] = budget.Allowed
+	}
+	return b
+}
+
+func (b *budgets) of(class *fit.Pod) []*snapshot.Budget {
+	matching, known := b.ofClass[class]
+	if known || len(b.inNamespace) == 0 {
+		return matching
+	}
+	for _, budget := range b.inNamespace[class.Namespace()] {
+		if budget.Selector.Matches(class.Labels()) {
+			matching = append(matching, budget)
+		}
+	}
+	b.ofClass[class] = matching
+	return matching
+}
+
+// spend charges a node's pods to their budgets, and returns in how many rounds they can be evicted at worst.
+func (b *budgets) spend(n *node) int {
+	rounds, spent := 1, map[*snapshot.Budget]int{}
+	for _, pod := range n.pods {
+		if evictable(pod) {
+			for _, budget := range b.of(pod.Fit) {
+				b.left[budget]--
+				spent[budget]++
+				rounds = max(rounds, spent[budget])
+			}
+		}
+	}
+	return rounds
+}

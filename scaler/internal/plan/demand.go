@@ -1,0 +1,184 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"spillway.sh/spillway/api/v1alpha1"
+	"spillway.sh/spillway/internal/reason"
+	"spillway.sh/spillway/scaler/internal/fit"
+	"spillway.sh/spillway/scaler/internal/snapshot"
+)
+
+// disagreementTime is how long a pod may stay pending while it seems to fit a node that exists.
+const disagreementTime = 2 * time.Minute
+
+// batch is the waiting pods of one workload that are alike.
+type batch struct {
+	class    *fit.Pod
+	owner    snapshot.Owner
+	priority int32
+	// pods are those that have no place yet, the oldest first.
+	pods []*snapshot.Pod
+	// held is how many of the last of them only overload keeps off existing nodes.
+	held      int
+	prospects map[*group]*prospect
+}
+
+// verdict is what was decided for a waiting pod.
+func (p *planner) verdict(pod *snapshot.Pod, why reason.Reason, warning bool, message string) {
+	p.out.Waiting[why]++
+	p.out.Notices = append(p.out.Notices, Notice{About: PodRef(pod), Warning: warning, Reason: why, Message: message})
+}
+
+// demand returns the waiting pods that a new node could help, the important and the large first.
+func (p *planner) demand() []*batch {
+	type key struct {
+		class    *fit.Pod
+		owner    snapshot.Owner
+		priority int32
+	}
+	slices.SortFunc(p.waiting, func(a, b *snapshot.Pod) int {
+		return cmp.Or(a.Created.Compare(b.Created), cmp.Compare(a.Stamp, b.Stamp), byName(a, b))
+	})
+	var batches []*batch
+	byKey := map[key]*batch{}
+	for _, pod := range p.waiting {
+		if !p.wantsNode(pod) {
+			continue
+		}
+		k := key{pod.Fit, pod.Owner, pod.Priority}
+		if byKey[k] == nil {
+			byKey[k] = &batch{class: pod.Fit, owner: pod.Owner, priority: pod.Priority}
+			batches = append(batches, byKey[k])
+		}
+		byKey[k].pods = append(byKey[k].pods, pod)
+	}
+	slices.SortStableFunc(batches, func(a, b *batch) int {
+		return cmp.Or(cmp.Compare(b.priority, a.priority), largerFirst(a.class, b.class))
+	})
+	return batches
+}
+
+func byName(a, b *snapshot.Pod) int {
+	return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+}
+
+// largerFirst weighs a core like 4 GiB, as general-purpose instances do.
+func largerFirst(a, b *fit.Pod) int {
+	bulk := func(r fit.Resources) int64 { return r.MilliCPU + r.Memory/(4*gibibyte/1000) }
+	return cmp.Compare(bulk(b.Requests()), bulk(a.Requests()))
+}
+
+func (p *planner) wantsNode(pod *snapshot.Pod) bool {
+	if pod.Role != snapshot.Workload {
+		return false // It is for one node that exists.
+	}
+	if n := p.nodeNamed[pod.Nominated]; n != nil && n.host != nil {
+		p.model.Bind(pod.Fit, n.host) // The scheduler is making room for it there.
+		n.needed = true
+		return false
+	}
+	if misfit := p.model.Waits(pod.Fit); !misfit.Fits() {
+		p.verdict(pod, misfit.Reason, true, "no node is bought for this pod: "+misfit.String())
+		return false
+	}
+	if pod.Priority < p.Settings.ExpendableCutoff {
+		p.verdict(pod, reason.Expendable, false,
+			fmt.Sprintf("no node is bought for this pod: its priority is below %d", p.Settings.ExpendableCutoff))
+		return false
+	}
+	if delay := pod.Markers.ScaleUpDelay; delay > 0 && !p.passed(pod.Created.Add(delay)) {
+		p.verdict(pod, reason.ScaleUpDelayed, false, fmt.Sprintf("no node is bought for this pod until it is %s old", delay))
+		return false
+	}
+	return true
+}
+
+// placeAll puts pods on the first shelf that takes them, and takes them out of their batches.
+func (p *planner) placeAll(batches []*batch, shelves []*shelf, placed func(*snapshot.Pod, *slot)) {
+	// A pod with spread or affinity may fit once another has been placed.
+	for again, first := true, true; again; first = false {
+		again = false
+		for _, b := range batches {
+			for (first || !b.class.Local()) && len(b.pods) > 0 {
+				slot := p.placeOn(shelves, b.pods[0])
+				if slot == nil {
+					break
+				}
+				placed(b.pods[0], slot)
+				b.pods, again = b.pods[1:], true
+			}
+		}
+	}
+}
+
+func (p *planner) placeOn(shelves []*shelf, pod *snapshot.Pod) *slot {
+	for _, s := range shelves {
+		if slot := s.place(p.model, pod); slot != nil {
+			return slot
+		}
+	}
+	return nil
+}
+
+// paidFor returns the capacity that costs nothing more, in the order in which it is used.
+func (p *planner) paidFor() []*shelf {
+	var inService, draining []slot
+	for _, n := range p.nodes {
+		switch {
+		case n.host == nil || !n.Ready:
+		case n.removal != nil:
+			draining = append(draining, slotOf(n))
+		default:
+			inService = append(inService, slotOf(n))
+		}
+	}
+	return []*shelf{newShelf(inService), &p.arriving, newShelf(draining)}
+}
+
+// placed records that a pod has a place on capacity that is paid for.
+func (p *planner) placed(pod *snapshot.Pod, s *slot) {
+	switch n := s.node; {
+	case s.planned:
+		s.group.order.pods = append(s.group.order.pods, pod)
+	case n == nil:
+		p.covered(pod, s.group)
+	case p.lasted(podFitsNode, string(pod.UID), disagreementTime):
+		p.model.Unbind(pod.Fit, s.host) // It must hold up neither growth nor removal.
+		p.verdict(pod, reason.SchedulerDisagrees, true,
+			fmt.Sprintf("no node is bought for this pod: it seems to fit node %s, yet the scheduler has not put it there", n.Name()))
+	default:
+		n.needed = true
+	}
+}
+
+// countHeld finds how many pods of each batch would have a place if no node were closed.
+func (p *planner) countHeld(batches []*batch) {
+	if !slices.ContainsFunc(p.nodes, func(n *node) bool { return n.Marks.Labelled || n.Marks.Hard }) {
+		return
+	}
+	defer p.model.Undo(p.model.Mark())
+	var opened shelf
+	for _, n := range p.nodes {
+		if n.host == nil || !n.Ready || n.removal != nil {
+			continue
+		}
+		host := n.host
+		if n.Marks.Hard {
+			p.model.Remove(host)
+			host = p.model.Add(n.Without(v1alpha1.TaintCPUBlock), classesOf(n.pods))
+		}
+		opened.add(slot{host: host})
+	}
+	trial := make([]*batch, len(batches))
+	for i, b := range batches {
+		trial[i] = new(*b)
+	}
+	p.placeAll(trial, []*shelf{&opened}, func(*snapshot.Pod, *slot) {})
+	for i, b := range batches {
+		b.held = len(b.pods) - len(trial[i].pods)
+	}
+}

@@ -1,0 +1,76 @@
+package plan
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"spillway.sh/spillway/api/v1alpha1"
+	"spillway.sh/spillway/scaler/internal/cloud"
+)
+
+const createdForFlags = "flags"
+
+// Enrol returns the NodeGroups to create and to delete so that each target
+// that the flags name has one. Unless wanted is complete, as it is not after a
+// failed discovery, a missing target deletes nothing.
+func Enrol(groups []*v1alpha1.NodeGroup, wanted []cloud.Target, complete bool) (create, remove []*v1alpha1.NodeGroup) {
+	names, covered, byUser, isWanted := map[string]bool{}, map[cloud.Target]bool{}, map[cloud.Target]bool{}, map[cloud.Target]bool{}
+	for _, group := range groups {
+		names[group.Name], covered[TargetOf(group)] = true, true
+		if !isGenerated(group) {
+			byUser[TargetOf(group)] = true
+		}
+	}
+	for _, target := range wanted {
+		isWanted[target] = true
+		if !covered[target] {
+			group := generate(target, names)
+			names[group.Name], covered[target] = true, true
+			create = append(create, group)
+		}
+	}
+	for _, group := range groups {
+		if target := TargetOf(group); isGenerated(group) && (byUser[target] || complete && !isWanted[target]) {
+			remove = append(remove, group)
+		}
+	}
+	return create, remove
+}
+
+// isGenerated is false once a user has added a setting, which must not be lost.
+func isGenerated(group *v1alpha1.NodeGroup) bool {
+	return group.Labels[v1alpha1.LabelCreatedFor] == createdForFlags && equality.Semantic.DeepEqual(group.Spec, specFor(TargetOf(group)))
+}
+
+func specFor(target cloud.Target) v1alpha1.NodeGroupSpec {
+	switch target.Kind {
+	case cloud.SpotFleet:
+		return v1alpha1.NodeGroupSpec{SpotFleet: target.ID}
+	case cloud.EC2Fleet:
+		return v1alpha1.NodeGroupSpec{EC2Fleet: target.ID}
+	default:
+		return v1alpha1.NodeGroupSpec{AutoScalingGroup: target.ID}
+	}
+}
+
+var notInName = regexp.MustCompile(`[^a-z0-9]+`)
+
+// generate keeps the AWS name where that can be an object's name and a label's value.
+func generate(target cloud.Target, taken map[string]bool) *v1alpha1.NodeGroup {
+	name := target.ID
+	if taken[name] || len(validation.IsDNS1123Subdomain(name)) > 0 || len(name) > validation.LabelValueMaxLength {
+		digest := sha256.Sum256([]byte(target.ID))
+		stem := notInName.ReplaceAllString(strings.ToLower(name), "-")
+		name = strings.TrimLeft(fmt.Sprintf("%s-%x", strings.Trim(stem[:min(len(stem), 54)], "-"), digest[:4]), "-")
+	}
+	return &v1alpha1.NodeGroup{
+		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{v1alpha1.LabelCreatedFor: createdForFlags}},
+		Spec:       specFor(target),
+	}
+}

@@ -1,0 +1,132 @@
+package plan
+
+import (
+	"cmp"
+	"hash/fnv"
+	"math"
+	"math/rand/v2"
+	"slices"
+
+	"spillway.sh/spillway/internal/reason"
+)
+
+// Expander narrows the choice among groups of equal priority.
+type Expander string
+
+// Cluster Autoscaler's expanders.
+const (
+	LeastWaste Expander = "least-waste"
+	MostPods   Expander = "most-pods"
+	LeastNodes Expander = "least-nodes"
+	Random     Expander = "random"
+	ByPriority Expander = "priority"
+)
+
+// Expanders lists them all.
+func Expanders() []Expander { return []Expander{LeastWaste, MostPods, LeastNodes, Random, ByPriority} }
+
+// tiers returns the pools that can grow, by rank. A lower tier gets only the pods that no higher one takes.
+func (p *planner) tiers() [][]pool {
+	if ranks := p.Cluster.Priorities; ranks != nil && ranks.Fault != "" && slices.Contains(p.Settings.Expanders, ByPriority) {
+		p.warn(ranks.Source, reason.PrioritiesInvalid, ranks.Fault)
+	}
+	type ranked struct {
+		*group
+
+		rank [3]int
+	}
+	var able []ranked
+	for _, g := range p.groups {
+		if p.cannotGrow(g) == nil {
+			// A dry run must not keep a pod from a group that would really grow, and
+			// a group whose nodes are all cordoned is being emptied.
+			cordoned := len(g.nodes) > 0 && !slices.ContainsFunc(g.nodes, func(n *node) bool { return !n.Object.Spec.Unschedulable })
+			able = append(able, ranked{g, [3]int{oneIf(g.limits.dryRun), oneIf(cordoned), -int(g.object.Spec.Priority)}})
+		}
+	}
+	slices.SortStableFunc(able, func(a, b ranked) int { return slices.Compare(a.rank[:], b.rank[:]) })
+	var tiers [][]pool
+	for i, g := range able {
+		if i == 0 || g.rank != able[i-1].rank {
+			tiers = append(tiers, nil)
+		}
+		tier := &tiers[len(tiers)-1]
+		if j := slices.IndexFunc(*tier, func(other pool) bool { return g.peers != nil && other[0].peers == g.peers }); j >= 0 {
+			(*tier)[j] = append((*tier)[j], g.group)
+		} else {
+			*tier = append(*tier, pool{g.group})
+		}
+	}
+	return tiers
+}
+
+func oneIf(truth bool) int {
+	if truth {
+		return 1
+	}
+	return 0
+}
+
+// choose returns the best pool that takes any of the pods. Of equals it takes the first by name.
+func (p *planner) choose(tiers [][]pool, batches []*batch) pool {
+	for _, tier := range tiers {
+		var best pool
+		var bestCosts []float64
+		for _, candidate := range tier {
+			if !slices.ContainsFunc(candidate, func(g *group) bool { return p.noRoom(g, 0, 0) == nil }) {
+				continue
+			}
+			mark := p.model.Mark()
+			if f := p.fill(candidate, batches); f.pods > 0 {
+				if costs := p.costs(f); best == nil || slices.Compare(costs, bestCosts) < 0 {
+					best, bestCosts = candidate, costs
+				}
+			}
+			p.model.Undo(mark)
+		}
+		if best != nil {
+			return best
+		}
+	}
+	return nil
+}
+
+// costs are compared in order, so each expander decides among those that the one before found equal.
+func (p *planner) costs(f *filling) []float64 {
+	costs := []float64{float64(oneIf(f.gamble))}
+	for _, expander := range p.Settings.Expanders {
+		var cost float64
+		switch expander {
+		case LeastWaste:
+			cost = f.waste()
+		case MostPods:
+			cost = -float64(f.pods)
+		case LeastNodes:
+			cost = float64(len(f.nodes))
+		case Random:
+			name := fnv.New64a()
+			name.Write([]byte(f.pool[0].name))
+			cost = rand.New(rand.NewPCG(p.Seed, name.Sum64())).Float64()
+		case ByPriority:
+			cost = math.Inf(1)
+			for _, n := range f.nodes {
+				if priority, ok := p.Cluster.Priorities.Of(n.group.Target.ID); ok {
+					cost = min(cost, -float64(priority))
+				}
+			}
+		}
+		costs = append(costs, cost)
+	}
+	return costs
+}
+
+// waste is the unused share of the new nodes' CPU plus that of their memory.
+func (f *filling) waste() float64 {
+	var used, all size
+	for _, n := range f.nodes {
+		requested, allocatable := n.host.Requested(), n.host.Node().Allocatable()
+		used = size{used.milliCPU + requested.MilliCPU, used.memory + requested.Memory}
+		all = size{all.milliCPU + allocatable.MilliCPU, all.memory + allocatable.Memory}
+	}
+	return 2 - float64(used.milliCPU)/float64(cmp.Or(all.milliCPU, 1)) - float64(used.memory)/float64(cmp.Or(all.memory, 1))
+}

@@ -1,0 +1,59 @@
+package plan
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"spillway.sh/spillway/internal/reason"
+	"spillway.sh/spillway/scaler/internal/fit"
+)
+
+// maxExplanation keeps an event readable when there are many groups.
+const maxExplanation = 4000
+
+// explain tells each pod that has no place why, group by group.
+func (p *planner) explain(batches []*batch) {
+	for _, b := range batches {
+		var causes []string
+		groupsOf := map[string][]string{}
+		for _, g := range p.groups {
+			cause := p.whyNot(g, b).String()
+			if groupsOf[cause] == nil {
+				causes = append(causes, cause)
+			}
+			groupsOf[cause] = append(groupsOf[cause], g.name)
+		}
+		for i, cause := range causes {
+			causes[i] = strings.Join(groupsOf[cause], ", ") + ": " + cause
+		}
+		message := "no group grows for this pod: " + cmp.Or(strings.Join(causes, "; "), "there is no NodeGroup")
+		if len(message) > maxExplanation {
+			message = strings.ToValidUTF8(message[:maxExplanation], "") + "..."
+		}
+		for _, pod := range b.pods {
+			p.verdict(pod, reason.NoGroupGrows, len(p.groups) > 0, message)
+		}
+	}
+}
+
+// whyNot puts a misfit before a limit, since lifting the limit would not help.
+func (p *planner) whyNot(g *group, b *batch) *refusal {
+	if g.unusable() != nil || g.shapes.least == nil {
+		return p.cannotGrow(g)
+	}
+	misfits := p.probe(b.class, g, g.shapes.least)
+	if !slices.ContainsFunc(misfits, fit.Misfit.Fits) {
+		if slices.ContainsFunc(p.probe(b.class, g, g.shapes.most), fit.Misfit.Fits) {
+			return refusef(reason.FitsOnlySomeTypes, "AWS picks the instance type, and on some %s", misfits[0])
+		}
+		return &refusal{misfits[0].Reason, misfits[0].String()}
+	}
+	if why := cmp.Or(p.cannotGrow(g), p.noRoom(g, 0, 0)); why != nil {
+		return why
+	}
+	if b.held >= len(b.pods) && g.pressureRoom() <= 0 {
+		return refusef(reason.PressureLimit, "it has bought all that pressureLimitPercent allows for held pods")
+	}
+	return refusef(reason.ZoneNotNext, "AWS picks the zone, and the next instance may not be where the pod can run")
+}

@@ -1,0 +1,155 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"spillway.sh/spillway/internal/reason"
+	"spillway.sh/spillway/scaler/internal/cloud"
+	"spillway.sh/spillway/scaler/internal/snapshot"
+)
+
+// order is what this plan buys from one group.
+type order struct {
+	nodes, pressureNodes int
+	owners               map[snapshot.Owner]int32
+	pods                 []*snapshot.Pod
+}
+
+// grow finds each waiting pod a place: on capacity that is paid for if it can, else on new nodes.
+func (p *planner) grow() {
+	p.judgePurchases()
+	for _, g := range p.groups {
+		p.raiseToMinimum(g)
+	}
+	batches, shelves := p.demand(), p.paidFor()
+	p.placeAll(batches, shelves, p.placed)
+	if slices.ContainsFunc(p.groups, func(g *group) bool { return g.unread != nil && g.unread.reason == reason.NotReadYet }) {
+		return // That group may be the right one, or have nodes on their way.
+	}
+	batches = slices.DeleteFunc(batches, func(b *batch) bool { return len(b.pods) == 0 || p.isStopped(b) })
+	if len(batches) == 0 {
+		return
+	}
+	p.countHeld(batches)
+	tiers := p.tiers()
+	for len(batches) > 0 {
+		best := p.choose(tiers, batches)
+		if best == nil {
+			break
+		}
+		p.buy(p.fill(best, batches), batches)
+		p.placeAll(batches, shelves, p.placed)
+		batches = slices.DeleteFunc(batches, func(b *batch) bool { return len(b.pods) == 0 })
+	}
+	p.explain(batches)
+	for _, g := range p.groups {
+		if g.order.nodes > 0 {
+			p.placeOrder(g)
+		}
+	}
+}
+
+// cannotGrow says why the group would not grow for any pod.
+func (p *planner) cannotGrow(g *group) *refusal {
+	if why := g.unusable(); why != nil {
+		return why
+	}
+	switch {
+	case !g.limits.scaleUp:
+		return refusef(reason.ScaleUpDisabled, "spec.scaleUp.enabled is false")
+	case p.out.Halted:
+		return refusef(reason.ClusterUnhealthy, "too much of the cluster is unready")
+	}
+	if why := cmp.Or(refusalOf(g.aws.CannotLaunch), p.backedOff(g)); why != nil {
+		return why
+	}
+	if shortfall := g.status.Shortfall; shortfall != nil && shortfall.Failed && g.shortfall() > 0 {
+		return refusef(reason.ShortfallUnmet, "AWS is still trying to launch the desired capacity")
+	}
+	return g.shapes.unknown
+}
+
+// noRoom says why the group cannot add a node to extra ones of its own and others in all.
+func (p *planner) noRoom(g *group, extra, inAll int) *refusal {
+	switch limit := p.Settings.MaxNodesTotal; {
+	case (g.size() + cloud.Units(g.order.nodes+extra+1)*g.shapes.weight).Ceil() > g.limits.Max:
+		return &refusal{reason.AtMaximum, "one more node would pass the maximum"}
+	case limit > 0 && p.nodeCount+inAll >= limit:
+		return &refusal{reason.MaxNodesTotal, "the cluster has reached --max-nodes-total"}
+	}
+	return nil
+}
+
+func (p *planner) raiseToMinimum(g *group) {
+	if !g.writable() || g.size().Floor() >= g.limits.Min {
+		return
+	}
+	if why := p.cannotGrow(g); why != nil && why.reason != reason.ShapeUnknown {
+		return
+	}
+	nodes, capacity := int(((cloud.Units(g.limits.Min) - g.size()) / g.shapes.weight).Ceil()), g.limits.Min
+	if limit := p.Settings.MaxNodesTotal; limit > 0 && p.nodeCount+nodes > limit {
+		nodes = limit - p.nodeCount
+		capacity = g.capacityWith(nodes)
+	}
+	if nodes <= 0 || !p.fresh(g) {
+		return
+	}
+	p.request(g, capacity, reason.BelowMinimum)
+	p.expectNew(g, nodes)
+}
+
+// buy keeps a filling that is in the model.
+func (p *planner) buy(f *filling, batches []*batch) {
+	for i, b := range batches {
+		b.pods = b.pods[f.taken[i]:]
+	}
+	for _, n := range f.nodes {
+		o := &n.group.order
+		o.nodes++
+		if n.forPressure {
+			o.pressureNodes++
+		}
+		if o.owners == nil {
+			o.owners = map[snapshot.Owner]int32{}
+		}
+		counted := map[snapshot.Owner]bool{}
+		for _, pod := range n.pods {
+			if !counted[pod.Owner] {
+				counted[pod.Owner] = true
+				o.owners[pod.Owner]++
+			}
+		}
+		o.pods = append(o.pods, n.pods...)
+		n.group.perZone[n.zone]++
+		p.nodeCount++
+		p.arriving.add(slot{host: n.host, group: n.group, planned: true})
+	}
+}
+
+func (p *planner) placeOrder(g *group) {
+	o, capacity := g.order, g.capacityWith(g.order.nodes)
+	change := fmt.Sprintf("from %d to %d: %s for %s", g.desired, capacity, count(o.nodes, "node"), count(len(o.pods), "pod"))
+	switch {
+	case g.limits.dryRun:
+		p.tell(g.Ref, reason.GroupWouldGrow, "dry run: the group would grow "+change)
+		for _, pod := range o.pods {
+			p.verdict(pod, reason.GroupWouldGrow, false, fmt.Sprintf("dry run: group %s would grow for this pod", g.name))
+		}
+	case p.fresh(g):
+		p.recordPurchase(g)
+		p.request(g, capacity, reason.GroupGrows)
+		g.arriving += cloud.Units(o.nodes) * g.shapes.weight
+		p.tell(g.Ref, reason.GroupGrows, "the group grows "+change)
+		for _, pod := range o.pods {
+			p.covered(pod, g)
+		}
+	}
+	g.order = order{}
+}
+
+func (p *planner) covered(pod *snapshot.Pod, g *group) {
+	p.verdict(pod, reason.GroupGrows, false, fmt.Sprintf("group %s grows for this pod", g.name))
+}

@@ -1,0 +1,183 @@
+package plan
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strconv"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"spillway.sh/spillway/api/v1alpha1"
+	"spillway.sh/spillway/scaler/internal/cloud"
+	"spillway.sh/spillway/scaler/internal/fit"
+	"spillway.sh/spillway/scaler/internal/snapshot"
+)
+
+// mold is a new node of one shape in one zone, with the DaemonSet pods that it will get.
+type mold struct {
+	node    *fit.Node
+	daemons []*fit.Pod
+}
+
+type moldKey struct {
+	shape *v1alpha1.NodeShape
+	zone  string
+}
+
+// buildModel puts the nodes that exist and those that are arriving into the scheduler's model.
+func (p *planner) buildModel() {
+	environment := p.Cluster.Environment
+	environment.AttachLimits = maps.Clone(environment.AttachLimits)
+	if environment.AttachLimits == nil {
+		environment.AttachLimits = map[string]map[string]int32{}
+	}
+	for _, g := range p.groups {
+		for _, shape := range append(slices.Collect(maps.Values(g.shapes.byType)), g.shapes.least) {
+			if shape != nil && len(shape.AttachLimits) > 0 {
+				environment.AttachLimits[g.moldName(shape)] = shape.AttachLimits
+			}
+		}
+	}
+	p.model = fit.NewCluster(environment)
+	for _, n := range p.nodes {
+		switch {
+		case n.removal != nil && committed(n.removal.Phase):
+			continue
+		case n.starting && n.group.shapes.least != nil: // Its shape stands in for it.
+		case n.removal != nil: // It would be reopened for a pod that needs it.
+			n.host = p.model.Add(n.Without(v1alpha1.TaintDraining), classesOf(n.pods))
+		default:
+			n.host = p.model.Add(n.Fit, classesOf(n.pods))
+		}
+		if n.instance.State != cloud.Leaving && (n.Ready || !p.departed(n)) {
+			p.nodeCount++
+		}
+	}
+	for _, g := range p.groups {
+		if g.aws != nil {
+			p.expectArrivals(g)
+		}
+	}
+}
+
+func classesOf(pods []*snapshot.Pod) []*fit.Pod {
+	classes := make([]*fit.Pod, len(pods))
+	for i, pod := range pods {
+		classes[i] = pod.Fit
+	}
+	return classes
+}
+
+// expectArrivals models the capacity that was asked for, is not usable yet, and has not failed.
+func (p *planner) expectArrivals(g *group) {
+	g.perZone = zoneCounts{}
+	for _, instance := range g.members {
+		g.perZone[p.zoneOf(g, instance)]++
+	}
+	for _, n := range g.nodes {
+		if n.starting {
+			if host := p.expect(g, n.instanceType(), n.zone(), n.instance.Weight); host != nil {
+				for _, pod := range n.pods {
+					if pod.Role == snapshot.Workload {
+						p.model.Bind(pod.Fit, host)
+					}
+				}
+			}
+		}
+	}
+	overdue := map[string]bool{}
+	for _, entry := range p.overdue(g) {
+		overdue[entry.Instance] = true
+	}
+	for _, instance := range g.members {
+		if p.nodeOf[instance.ID] == nil {
+			p.nodeCount++
+			if !overdue[string(instance.ID)] {
+				p.expect(g, instance.Type, p.zoneOf(g, instance), instance.Weight)
+			}
+		}
+	}
+	if g.aws.CannotLaunch != nil || g.aws.Unusable != nil || g.status.Shortfall != nil && g.status.Shortfall.Failed {
+		return
+	}
+	p.expectNew(g, int((g.shortfall() / g.shapes.weight).Ceil()))
+}
+
+// expectNew adds nodes for which there is no instance yet.
+func (p *planner) expectNew(g *group, nodes int) {
+	p.nodeCount += nodes
+	g.arriving += cloud.Units(nodes) * g.shapes.weight
+	for range min(nodes, len(p.waiting)) { // More cannot change a decision.
+		p.expect(g, "", "", 0)
+	}
+}
+
+// expect adds one arriving node. An unknown type is taken for the least, and an unknown zone for the emptiest.
+func (p *planner) expect(g *group, instanceType, zone string, weight cloud.Units) *fit.Host {
+	g.arriving += weight
+	if zone == "" {
+		zone = g.nextZones(g.perZone)[0]
+		g.perZone[zone]++
+	}
+	shape := g.shapes.least
+	if shape == nil {
+		return nil
+	}
+	if instanceType != "" {
+		shape = cmp.Or(g.shapes.byType[instanceType], shape)
+	}
+	host := p.addNew(g, shape, zone)
+	p.arriving.add(slot{host: host, group: g})
+	return host
+}
+
+// addNew adds a node that does not exist yet to the model.
+func (p *planner) addNew(g *group, shape *v1alpha1.NodeShape, zone string) *fit.Host {
+	key := moldKey{shape, zone}
+	m := g.shapes.molds[key]
+	if m == nil {
+		m = &mold{node: fit.NewNode(p.newNode(g, shape, zone))}
+		for _, daemon := range p.Cluster.Daemons {
+			if fit.RunsOn(daemon, m.node) {
+				m.daemons = append(m.daemons, daemon)
+			}
+		}
+		g.shapes.molds[key] = m
+	}
+	p.madeUp++
+	return p.model.Add(m.node.Renamed("new/"+strconv.Itoa(p.madeUp)), m.daemons)
+}
+
+// moldName is one that no Node can have.
+func (g *group) moldName(shape *v1alpha1.NodeShape) string {
+	if shape == g.shapes.least {
+		return g.name + "/"
+	}
+	return g.name + "/" + shape.InstanceType
+}
+
+func (p *planner) newNode(g *group, shape *v1alpha1.NodeShape, zone string) *corev1.Node {
+	name := g.moldName(shape)
+	labels := map[string]string{corev1.LabelHostname: name, v1alpha1.LabelGroup: g.name}
+	if zone != "" {
+		// The EBS driver adds its label a little after a node joins, so no shape can be trusted to have it.
+		for _, key := range slices.Concat(shape.ZoneLabels, []string{corev1.LabelTopologyZone, labelEBSZone}) {
+			labels[key] = zone
+		}
+	}
+	id := p.zoneIDs[zone]
+	if i := slices.IndexFunc(g.shapes.zones, func(z cloud.Zone) bool { return z.Name == zone }); i >= 0 {
+		id = cmp.Or(g.shapes.zones[i].ID, id)
+	}
+	if id != "" {
+		labels[labelZoneID] = id
+	}
+	maps.Copy(labels, shape.Labels)
+	return &corev1.Node{
+		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels},
+		Spec:       corev1.NodeSpec{Taints: shape.Taints},
+		Status:     corev1.NodeStatus{Allocatable: shape.Resources},
+	}
+}

@@ -1,0 +1,141 @@
+// Package plan decides what the scaler does. Make is a pure function of the
+// cluster, AWS's groups, the settings and the time. What must outlive the
+// process goes into each NodeGroup's status, and comes back as input.
+package plan
+
+import (
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"spillway.sh/spillway/api/v1alpha1"
+	"spillway.sh/spillway/internal/apiclock"
+	"spillway.sh/spillway/internal/reason"
+	"spillway.sh/spillway/scaler/internal/cloud"
+	"spillway.sh/spillway/scaler/internal/snapshot"
+)
+
+// Input is all that a plan depends on.
+type Input struct {
+	Now      apiclock.Span
+	Settings Settings
+	Cluster  *snapshot.Cluster
+	// Groups carry the statuses of the last plan, stored yet or not.
+	Groups []*v1alpha1.NodeGroup
+	Reads  map[cloud.Target]Read
+	// Outcomes are those of the steps that have ended since the last plan.
+	Outcomes []Outcome
+	Memory   Memory
+	// Seed is for the random expander.
+	Seed uint64
+}
+
+// Read is what AWS last said of a group. After a failure, Group is from the last read that worked.
+type Read struct {
+	cloud.View
+
+	Age time.Duration
+}
+
+// Outcome is how a Resize or a Termination ended.
+type Outcome struct {
+	Group string
+	// Instance is set for a Termination, Capacity for a Resize.
+	Instance cloud.InstanceID
+	Capacity int32
+	Fault    *cloud.Fault
+}
+
+// Plan is what to do and what to say. Except for the Termination of an Auto
+// Scaling group's instance, a step is in every plan until its effect is seen.
+type Plan struct {
+	// Statuses are by NodeGroup name. A group's must be stored before its steps are taken.
+	Statuses map[string]v1alpha1.NodeGroupStatus
+	// Policies are the PressurePolicies whose status has changed.
+	Policies []*v1alpha1.PressurePolicy
+
+	Resizes       []Resize
+	Terminations  []Termination
+	Evictions     []Eviction
+	NodeEdits     []NodeEdit
+	NodeDeletions []NodeDeletion
+	// Tolerations are the pods to let past the taint of mode Block.
+	Tolerations []*snapshot.Pod
+	Notices     []Notice
+
+	// Refresh are the groups to read before the next plan, and Follow those to read often.
+	Refresh, Follow []cloud.Target
+	// Wake is when the plan would change by time alone. Zero means never.
+	Wake time.Time
+	// Attentive is true while any change to a pod may change the plan.
+	Attentive bool
+	Halted    bool
+	// Waiting counts the unschedulable pods by what was decided for them.
+	Waiting map[reason.Reason]int
+	Memory  Memory
+}
+
+// Resize writes a group's desired capacity.
+type Resize struct {
+	Group   Subject
+	Request v1alpha1.SizeRequest
+}
+
+// Termination ends an instance. Node is nil if it never joined.
+type Termination struct {
+	Group     Subject
+	Instance  cloud.InstanceID
+	Decrement bool
+	Reason    reason.Reason
+	Node      *Judged
+}
+
+// Eviction evicts pods from a node.
+type Eviction struct {
+	Group    Subject
+	Node     Judged
+	Pods     []*snapshot.Pod
+	MaxGrace time.Duration
+}
+
+// Judged is a node as the plan saw it. A step is dropped if the API server shows otherwise.
+type Judged struct {
+	Node *snapshot.Node
+	Pods []*snapshot.Pod
+}
+
+// Subject is the group that a step belongs to.
+type Subject struct {
+	Ref    corev1.ObjectReference
+	Target cloud.Target
+}
+
+// NodeEdit changes a node's labels and taints.
+type NodeEdit struct{ Before, After *corev1.Node }
+
+// NodeDeletion deletes a Node if AWS confirms that its instance is gone.
+type NodeDeletion struct {
+	Group Subject
+	Node  *snapshot.Node
+}
+
+// Notice is an event. One that is in plan after plan is sent once.
+type Notice struct {
+	About   corev1.ObjectReference
+	Warning bool
+	Reason  reason.Reason
+	Message string
+}
+
+// Make plans.
+func Make(in Input) *Plan {
+	p := newPlanner(in)
+	p.surveyNodes()
+	p.surveyGroups()
+	p.buildModel()
+	p.tendMarks()
+	p.grow()
+	p.shrink()
+	p.finish()
+	return p.out
+}

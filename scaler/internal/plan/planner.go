@@ -1,0 +1,146 @@
+package plan
+
+import (
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"spillway.sh/spillway/api/v1alpha1"
+	"spillway.sh/spillway/internal/reason"
+	"spillway.sh/spillway/scaler/internal/cloud"
+	"spillway.sh/spillway/scaler/internal/fit"
+	"spillway.sh/spillway/scaler/internal/snapshot"
+)
+
+// planner is the working state of one plan.
+type planner struct {
+	Input
+
+	now time.Time
+	out *Plan
+
+	nodes      []*node // by name
+	nodeNamed  map[string]*node
+	nodeOf     map[cloud.InstanceID]*node
+	groups     []*group // by name
+	groupNamed map[string]*group
+	waiting    []*snapshot.Pod
+	zoneIDs    map[string]string
+
+	// model is the cluster as it will be if the plan so far is carried out.
+	model    *fit.Cluster
+	arriving shelf
+	// nodeCount includes the nodes that are arriving or bought in this plan.
+	nodeCount int
+	madeUp    int
+
+	// streaks and oldestWaiting are by owner.
+	streaks       map[string]streak
+	oldestWaiting map[string]time.Time
+
+	budgets   *budgets
+	receivers receivers
+}
+
+func newPlanner(in Input) *planner {
+	return &planner{
+		Input: in,
+		now:   in.Now.Earliest,
+		out: &Plan{
+			Statuses: map[string]v1alpha1.NodeGroupStatus{},
+			Waiting:  map[reason.Reason]int{},
+			Memory:   Memory{},
+		},
+	}
+}
+
+// Memory holds the clocks that may start again with a new process, because that only makes something wait longer.
+type Memory map[observation]time.Time
+
+type observation struct {
+	what    observed
+	subject string
+}
+
+type observed int
+
+const (
+	podFitsNode observed = iota
+	marksWithoutLease
+	nodeOutsideGroup
+	purchaseDelivered
+	taintSeen
+	exclusionSeen
+)
+
+// lasted reports whether something has been observed in every plan for d.
+func (p *planner) lasted(what observed, subject string, d time.Duration) bool {
+	key := observation{what, subject}
+	since, known := p.Memory[key]
+	if !known {
+		since = p.now
+	}
+	p.out.Memory[key] = since
+	return p.passed(since.Add(d))
+}
+
+// passed reports whether t has come, and if not, asks for a plan when it does.
+func (p *planner) passed(t time.Time) bool {
+	if !t.After(p.now) {
+		return true
+	}
+	if p.out.Wake.IsZero() || t.Before(p.out.Wake) {
+		p.out.Wake = t
+	}
+	return false
+}
+
+func (p *planner) stamp() metav1.Time { return metav1.NewTime(p.now) }
+
+// refusal says why something cannot be done.
+type refusal struct {
+	reason  reason.Reason
+	message string
+}
+
+func refusef(why reason.Reason, format string, args ...any) *refusal {
+	return &refusal{why, fmt.Sprintf(format, args...)}
+}
+
+func refusalOf(fault *cloud.Fault) *refusal {
+	if fault == nil {
+		return nil
+	}
+	return &refusal{fault.Reason, fault.Message}
+}
+
+func (r *refusal) String() string { return fmt.Sprintf("%s (%s)", r.message, r.reason) }
+
+func (p *planner) tell(about corev1.ObjectReference, why reason.Reason, message string) {
+	p.out.Notices = append(p.out.Notices, Notice{About: about, Reason: why, Message: message})
+}
+
+func (p *planner) warn(about corev1.ObjectReference, why reason.Reason, message string) {
+	p.out.Notices = append(p.out.Notices, Notice{About: about, Warning: true, Reason: why, Message: message})
+}
+
+// PodRef returns the reference by which events name a pod.
+func PodRef(pod *snapshot.Pod) corev1.ObjectReference {
+	return corev1.ObjectReference{APIVersion: "v1", Kind: "Pod", Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID}
+}
+
+// NodeRef returns the reference by which events name a node.
+func NodeRef(n *snapshot.Node) corev1.ObjectReference {
+	return corev1.ObjectReference{APIVersion: "v1", Kind: "Node", Name: n.Name(), UID: n.Object.UID}
+}
+
+func clockTime(t time.Time) string { return t.UTC().Format("15:04:05 UTC") }
+
+func count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}

@@ -1,0 +1,211 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"spillway.sh/spillway/api/v1alpha1"
+	"spillway.sh/spillway/internal/reason"
+	"spillway.sh/spillway/scaler/internal/cloud"
+	"spillway.sh/spillway/scaler/internal/snapshot"
+)
+
+const (
+	pressureWindow   = 15 * time.Minute
+	minPressureNodes = 2
+
+	fruitlessLimit = 3
+	stopTime       = 30 * time.Minute
+	// streakMemory outlasts the round in which a fruitless node is removed and bought again.
+	streakMemory = 2 * time.Hour
+	// landingTime is how long pods get to land on their nodes. It outlasts the scheduler's longest backoff.
+	landingTime = 20 * time.Second
+	// maxOwners bounds the status when one purchase serves a great many bare pods.
+	maxOwners = 100
+)
+
+// streak is one workload's run of fruitless nodes, over all groups.
+type streak struct {
+	nodes int32
+	last  time.Time
+	// unjudged nodes have joined, carry none of its pods, and are still given time.
+	unjudged int32
+}
+
+func (p *planner) recordPurchase(g *group) {
+	purchase := v1alpha1.Purchase{Time: p.stamp(), Nodes: int32(g.order.nodes), PressureNodes: int32(g.order.pressureNodes)}
+	for owner, nodes := range g.order.owners {
+		purchase.Owners = append(purchase.Owners, v1alpha1.OwnerNodes{Owner: owner.String(), Nodes: nodes})
+	}
+	slices.SortFunc(purchase.Owners, func(a, b v1alpha1.OwnerNodes) int {
+		return cmp.Or(cmp.Compare(b.Nodes, a.Nodes), cmp.Compare(a.Owner, b.Owner))
+	})
+	purchase.Owners = purchase.Owners[:min(len(purchase.Owners), maxOwners)]
+	g.status.Purchases = append(g.status.Purchases, purchase)
+}
+
+// pressureRoom is how many more nodes the group may buy for held pods. The
+// limit is a share of the group as it was before those purchases, or it would compound.
+func (g *group) pressureRoom() int {
+	before := (g.size() - cloud.Units(g.boughtForPressure)*g.shapes.weight) / g.shapes.weight
+	allowed := max(minPressureNodes, int((before * cloud.Units(g.limits.pressureLimitPercent) / 100).Floor()))
+	return allowed - g.boughtForPressure - g.order.pressureNodes
+}
+
+// awaitsNodesFor reports whether the group has bought for the pod and not yet seen whether that helped.
+func (g *group) awaitsNodesFor(pod *snapshot.Pod) bool {
+	owner := pod.Owner.String()
+	return slices.ContainsFunc(g.status.Purchases, func(bought v1alpha1.Purchase) bool {
+		return !pod.Created.After(bought.Time.Time) &&
+			slices.ContainsFunc(bought.Owners, func(o v1alpha1.OwnerNodes) bool { return o.Owner == owner })
+	})
+}
+
+// judgePurchases finds out whether bought nodes took the pods that they were bought for.
+func (p *planner) judgePurchases() {
+	p.streaks = map[string]streak{}
+	helped := map[string]bool{}
+	for _, g := range p.groups {
+		if g.aws != nil && len(g.status.Purchases) > 0 {
+			p.attributeNodes(g)
+			for i := range g.status.Purchases {
+				p.judgePurchase(g, &g.status.Purchases[i], helped)
+			}
+		}
+		g.status.Purchases = slices.DeleteFunc(g.status.Purchases, func(bought v1alpha1.Purchase) bool {
+			return len(bought.Owners) == 0 && p.passed(bought.Time.Add(pressureWindow))
+		})
+		for _, bought := range g.status.Purchases {
+			if p.now.Sub(bought.Time.Time) < pressureWindow {
+				g.boughtForPressure += int(bought.PressureNodes)
+			}
+		}
+	}
+	p.sumStreaks(helped)
+}
+
+// attributeNodes gives each newly usable node to the oldest purchase that still expects one.
+func (p *planner) attributeNodes(g *group) {
+	given := map[string]bool{}
+	for _, bought := range g.status.Purchases {
+		for _, name := range bought.Joined {
+			given[name] = true
+		}
+	}
+	for _, n := range g.nodes {
+		if given[n.Name()] || n.starting {
+			continue
+		}
+		for i := range g.status.Purchases {
+			bought := &g.status.Purchases[i]
+			inTime := !n.Created().Before(bought.Time.Truncate(time.Second)) && n.Created().Before(bought.Time.Add(p.Settings.ProvisionTime))
+			if inTime && len(bought.Joined) < int(bought.Nodes) && len(bought.Owners) > 0 {
+				bought.Joined = append(bought.Joined, n.Name())
+				break
+			}
+		}
+	}
+}
+
+func (p *planner) judgePurchase(g *group, bought *v1alpha1.Purchase, helped map[string]bool) {
+	if len(bought.Owners) == 0 {
+		return
+	}
+	landed := p.ownersOn(bought.Joined)
+	bought.Owners = slices.DeleteFunc(bought.Owners, func(o v1alpha1.OwnerNodes) bool {
+		helped[o.Owner] = helped[o.Owner] || landed[o.Owner]
+		return landed[o.Owner]
+	})
+	// With weights or a failure, fewer nodes come than were bought.
+	delivered := len(bought.Joined) >= int(bought.Nodes) || g.arriving == 0 || p.passed(bought.Time.Add(2*p.Settings.ProvisionTime))
+	over := delivered && p.lasted(purchaseDelivered, fmt.Sprint(g.name, bought.Time.UnixNano()), landingTime)
+	for _, o := range bought.Owners {
+		nodes := min(o.Nodes, int32(len(bought.Joined)))
+		switch {
+		case nodes == 0 || !p.waitsSince(o.Owner, bought.Time.Time):
+		case over:
+			g.addFruitless(v1alpha1.FruitlessOwner{OwnerNodes: v1alpha1.OwnerNodes{Owner: o.Owner, Nodes: nodes}, Time: p.stamp()})
+		default:
+			s := p.streaks[o.Owner]
+			s.unjudged += nodes
+			p.streaks[o.Owner] = s
+		}
+	}
+	if over {
+		bought.Owners = nil
+	}
+}
+
+func (p *planner) ownersOn(nodeNames []string) map[string]bool {
+	owners := map[string]bool{}
+	for _, name := range nodeNames {
+		if n := p.nodeNamed[name]; n != nil {
+			for _, pod := range n.pods {
+				owners[pod.Owner.String()] = true
+			}
+		}
+	}
+	return owners
+}
+
+// waitsSince reports whether a pod of the owner has been waiting since t.
+func (p *planner) waitsSince(owner string, t time.Time) bool {
+	if p.oldestWaiting == nil {
+		p.oldestWaiting = map[string]time.Time{}
+		for _, pod := range p.waiting {
+			if oldest, ok := p.oldestWaiting[pod.Owner.String()]; !ok || pod.Created.Before(oldest) {
+				p.oldestWaiting[pod.Owner.String()] = pod.Created
+			}
+		}
+	}
+	oldest, ok := p.oldestWaiting[owner]
+	return ok && !oldest.After(t)
+}
+
+func (g *group) addFruitless(more v1alpha1.FruitlessOwner) {
+	if i := slices.IndexFunc(g.status.Fruitless, func(f v1alpha1.FruitlessOwner) bool { return f.Owner == more.Owner }); i >= 0 {
+		more.Nodes += g.status.Fruitless[i].Nodes
+		g.status.Fruitless = slices.Delete(g.status.Fruitless, i, i+1)
+	}
+	g.status.Fruitless = append(g.status.Fruitless, more)
+}
+
+// sumStreaks adds up the groups' counts, and ends the streaks that are broken, served or old.
+func (p *planner) sumStreaks(helped map[string]bool) {
+	for _, g := range p.groups {
+		for _, f := range g.status.Fruitless {
+			s := p.streaks[f.Owner]
+			s.nodes += f.Nodes
+			if f.Time.After(s.last) {
+				s.last = f.Time.Time
+			}
+			p.streaks[f.Owner] = s
+		}
+	}
+	for owner, s := range p.streaks {
+		if helped[owner] || s.nodes >= fruitlessLimit && p.passed(s.last.Add(stopTime)) || p.now.Sub(s.last) > streakMemory {
+			p.streaks[owner] = streak{unjudged: s.unjudged}
+		}
+	}
+	for _, g := range p.groups {
+		g.status.Fruitless = slices.DeleteFunc(g.status.Fruitless, func(f v1alpha1.FruitlessOwner) bool { return p.streaks[f.Owner].nodes == 0 })
+	}
+}
+
+// isStopped reports whether nothing may be bought for a batch now.
+func (p *planner) isStopped(b *batch) bool {
+	if len(p.streaks) == 0 {
+		return false
+	}
+	s := p.streaks[b.owner.String()]
+	if s.nodes >= fruitlessLimit {
+		message := fmt.Sprintf("no node is bought for this pod until %s: the last %d that were bought for %s took none of its pods",
+			clockTime(s.last.Add(stopTime)), s.nodes, b.owner)
+		for _, pod := range b.pods {
+			p.verdict(pod, reason.PurchasesStopped, true, message)
+		}
+	}
+	return s.nodes+s.unjudged >= fruitlessLimit
+}

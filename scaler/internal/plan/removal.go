@@ -1,0 +1,269 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"spillway.sh/spillway/api/v1alpha1"
+	"spillway.sh/spillway/internal/reason"
+	"spillway.sh/spillway/scaler/internal/cloud"
+)
+
+const (
+	// StepTimeout bounds a step, so that one which may still land is told from one that never will.
+	StepTimeout = 20 * time.Second
+	// phaseTime is what a phase gets beyond its own waits.
+	phaseTime = 5 * time.Minute
+	// goneTime is how long a node may outlive its termination before it is taken to have survived.
+	goneTime = 15 * time.Minute
+)
+
+// committed reports whether a removal has begun to change the group's size.
+func committed(phase v1alpha1.RemovalPhase) bool {
+	return phase == v1alpha1.RemovalLowering || phase == v1alpha1.RemovalTerminating || phase == v1alpha1.RemovalTerminated
+}
+
+func (g *group) removalOf(id cloud.InstanceID) *v1alpha1.Removal {
+	for _, removal := range g.removals {
+		if removal.Instance == string(id) {
+			return removal
+		}
+	}
+	return nil
+}
+
+// resumeRemovals takes up the removals in a group's status.
+func (p *planner) resumeRemovals(g *group) {
+	for _, stored := range g.status.Removals {
+		g.removals = append(g.removals, &stored)
+		if n := p.nodeNamed[stored.Node]; n != nil && string(n.Instance) == stored.Instance {
+			n.removal, n.removedFrom = &stored, g
+		}
+	}
+}
+
+func (p *planner) beginRemoval(g *group, instance cloud.Instance, why reason.Reason, phase v1alpha1.RemovalPhase) *v1alpha1.Removal {
+	removal := &v1alpha1.Removal{Instance: string(instance.ID), Reason: string(why)}
+	p.enter(removal, phase, 0)
+	g.removals = append(g.removals, removal)
+	p.passed(p.now.Add(time.Second))
+	return removal
+}
+
+// enter begins a phase that waits on purpose for up to wait.
+func (p *planner) enter(removal *v1alpha1.Removal, phase v1alpha1.RemovalPhase, wait time.Duration) {
+	removal.Phase, removal.Since, removal.Deadline = phase, p.stamp(), new(metav1.NewTime(p.now.Add(wait+phaseTime)))
+	if phase == v1alpha1.RemovalWaiting || phase == v1alpha1.RemovalTerminated {
+		removal.Deadline = nil
+	}
+}
+
+func (p *planner) takeTermination(g *group, outcome Outcome) {
+	removal := g.removalOf(outcome.Instance)
+	switch {
+	case removal == nil || removal.Phase != v1alpha1.RemovalTerminating:
+	case outcome.Fault == nil:
+		p.enter(removal, v1alpha1.RemovalTerminated, 0)
+	default:
+		g.refusedTerminations[outcome.Instance] = outcome.Fault
+	}
+}
+
+// noteTerminations finds the instances that are ending, by our call or not.
+func (p *planner) noteTerminations(g *group) {
+	for _, removal := range g.removals {
+		instance, listed := g.aws.Instance(cloud.InstanceID(removal.Instance))
+		n := p.nodeNamed[removal.Node]
+		missing := !listed && (removal.Phase == v1alpha1.RemovalTerminating || n == nil || !n.Ready)
+		if removal.Phase != v1alpha1.RemovalTerminated && (missing || instance.State == cloud.Leaving) {
+			p.enter(removal, v1alpha1.RemovalTerminated, 0)
+		}
+	}
+}
+
+// underWay is one removal with all that its next step depends on.
+type underWay struct {
+	*v1alpha1.Removal
+
+	group    *group
+	node     *node // nil if the instance never joined
+	instance cloud.Instance
+	// left is the groups without the removals that are committed.
+	left *census
+}
+
+func (p *planner) advanceRemovals() {
+	left := p.takeCensus(false)
+	for _, g := range p.groups {
+		for _, removal := range slices.Clone(g.removals) {
+			r := underWay{Removal: removal, group: g, left: left}
+			if n := p.nodeNamed[removal.Node]; n != nil && n.removal == removal {
+				r.node = n
+			}
+			if g.aws != nil {
+				r.instance, _ = g.aws.Instance(cloud.InstanceID(removal.Instance))
+			}
+			p.advance(r)
+		}
+	}
+}
+
+func (p *planner) advance(r underWay) {
+	g := r.group
+	fault := g.refusedTerminations[cloud.InstanceID(r.Instance)]
+	switch {
+	case r.Phase == v1alpha1.RemovalTerminated:
+		p.awaitEnd(r)
+		return
+	case r.Phase == v1alpha1.RemovalTerminating && !g.Target.IsFleet() && (fault == nil || fault.Effect == cloud.Uncertain):
+		// The call may have lowered the desired capacity, so it is never repeated.
+		// Only a read from well after it can show that it did not land.
+		if g.disowned != nil || g.unread == nil && p.passed(r.Since.Add(StepTimeout+staleTime+g.read.Age)) {
+			p.undo(r, refusef(reason.RemovalTimedOut, "AWS did not terminate the instance"), true)
+		}
+		return
+	case fault != nil && fault.Effect == cloud.Refused:
+		p.undo(r, refusalOf(fault), true)
+		return
+	}
+	if why, failed := p.whyUndo(r); why != nil {
+		p.undo(r, why, failed)
+		return
+	}
+	if g.unread != nil {
+		return
+	}
+	if r.node != nil && !committed(r.Phase) && !p.drain(r) {
+		return
+	}
+	p.terminate(r)
+}
+
+// whyUndo says why a removal must not go on, and whether that counts as its failure.
+func (p *planner) whyUndo(r underWay) (why *refusal, failed bool) {
+	g, n := r.group, r.node
+	switch {
+	case g.disowned != nil:
+		return g.disowned, false
+	case g.limits.dryRun:
+		return refusef(reason.DryRun, "the group is now a dry run"), false
+	case p.out.Halted:
+		return refusef(reason.ClusterUnhealthy, "too much of the cluster is unready"), false
+	case r.Deadline != nil && p.passed(r.Deadline.Time):
+		return refusef(reason.RemovalTimedOut, "it did not get past %s", r.Phase), true
+	case g.aws != nil && (r.instance.ID == "" || r.instance.State == cloud.SetAside):
+		return refusef(reason.SetAside, "the instance is no longer in service in the group"), false
+	case r.Node == "" && p.nodeOf[cloud.InstanceID(r.Instance)] != nil:
+		return refusef(reason.ChangedMeanwhile, "the instance has joined after all"), false
+	case r.Node == "":
+		return nil, false
+	case n == nil:
+		return refusef(reason.ChangedMeanwhile, "the Node was deleted"), true
+	case !g.limits.scaleDown:
+		return refusef(reason.ScaleDownDisabled, "scale-down is now off"), false
+	case n.needed:
+		return refusef(reason.RoomNeeded, "waiting pods need the node"), false
+	}
+	return p.whyStay(r), true
+}
+
+func (p *planner) undo(r underWay, why *refusal, failed bool) {
+	g := r.group
+	g.forget(r)
+	if failed {
+		g.status.LastRemovalFailure = new(p.stamp())
+	}
+	p.tellOfRemoval(g, r.Removal, failed, reason.RemovalUndone, "stays: "+why.String())
+	if !committed(r.Phase) || g.aws == nil {
+		return
+	}
+	g.measure()
+	// A fleet that runs more than its target would not replace a lost instance.
+	if whole := min(g.running.Floor(), g.limits.Max); g.Target.IsFleet() && g.disowned == nil && !g.limits.dryRun && g.desired < whole {
+		p.request(g, whole, reason.RemovalUndone)
+	}
+}
+
+func (g *group) forget(r underWay) {
+	g.removals = slices.DeleteFunc(g.removals, func(other *v1alpha1.Removal) bool { return other == r.Removal })
+	if r.node != nil {
+		r.node.removal = nil
+	}
+}
+
+// terminate takes the steps that change the group, from Drained on.
+func (p *planner) terminate(r underWay) {
+	g := r.group
+	if r.Phase == v1alpha1.RemovalDrained && !p.commit(r) {
+		return
+	}
+	if r.Phase == v1alpha1.RemovalLowering {
+		if !g.settled() {
+			return // Terminating first would invite a replacement.
+		}
+		p.enter(r.Removal, v1alpha1.RemovalTerminating, 0)
+	}
+	termination := Termination{Group: g.Subject, Instance: r.instance.ID, Decrement: r.Decrement, Reason: reason.Reason(r.Reason)}
+	if !g.Target.IsFleet() {
+		r.Since = p.stamp() // The wait for its effect starts with each attempt.
+	}
+	if r.node != nil {
+		termination.Node = new(r.node.judged())
+	}
+	p.out.Terminations = append(p.out.Terminations, termination)
+}
+
+// commit takes a drained instance out of the group's size, if it may go now.
+func (p *planner) commit(r underWay) bool {
+	g := r.group
+	if !r.left.keepsMinimum(g, r.instance) {
+		p.undo(r, refusef(reason.AtMinimum, "the group is at its minimum"), false)
+		return false
+	}
+	if !r.left.keepsBalance(g, r.instance) || !g.Target.IsFleet() && !g.settled() || !p.fresh(g) {
+		return false
+	}
+	r.left.remove(g, r.instance)
+	g.running -= r.instance.Weight
+	g.members = slices.DeleteFunc(g.members, func(i cloud.Instance) bool { return i.ID == r.instance.ID })
+	rest := g.without(r.instance.Weight)
+	if g.Target.IsFleet() {
+		p.enter(r.Removal, v1alpha1.RemovalLowering, 0)
+		if rest < g.desired {
+			p.request(g, rest, reason.RemovalStarted)
+		}
+		return true
+	}
+	p.enter(r.Removal, v1alpha1.RemovalTerminating, 0)
+	// Capacity beyond the desired goes without a decrement, or AWS would then pick one more.
+	r.Decrement, g.desired = rest < g.desired, rest
+	if g.status.Request != nil {
+		g.status.Request.Capacity = rest
+	}
+	return true
+}
+
+// awaitEnd keeps the record while a lagging read or a lingering Node could bring the instance back into a plan.
+func (p *planner) awaitEnd(r underWay) {
+	ended := r.node == nil && (r.instance.ID == "" || !r.instance.Counts()) && p.passed(r.Since.Add(staleTime))
+	survived := r.instance.State != cloud.Leaving && p.passed(r.Since.Add(goneTime))
+	if ended || survived {
+		r.group.forget(r)
+	}
+}
+
+func (p *planner) tellOfRemoval(g *group, removal *v1alpha1.Removal, warning bool, why reason.Reason, what string) {
+	subject := "instance " + removal.Instance
+	if removal.Node != "" {
+		subject = fmt.Sprintf("node %s (%s)", removal.Node, removal.Instance)
+	}
+	notice := Notice{About: g.Ref, Warning: warning, Reason: why, Message: subject + " " + what}
+	p.out.Notices = append(p.out.Notices, notice)
+	if n := p.nodeNamed[removal.Node]; n != nil {
+		notice.About = NodeRef(n.Node)
+		p.out.Notices = append(p.out.Notices, notice)
+	}
+}

@@ -1,0 +1,84 @@
+package plan
+
+import (
+	"time"
+
+	"spillway.sh/spillway/api/v1alpha1"
+	"spillway.sh/spillway/scaler/internal/cloud"
+)
+
+// Settings are the scaler's flags.
+type Settings struct {
+	DryRun    bool
+	Namespace string
+	// Named are the groups of --nodes.
+	Named     map[cloud.Target]Bounds
+	Expanders []Expander
+
+	MaxNodesTotal    int
+	ProvisionTime    time.Duration
+	ExpendableCutoff int32
+
+	BalanceSimilar      bool
+	BalanceIgnoreLabels []string
+
+	ScaleDown ScaleDownSettings
+}
+
+// Bounds are the least and the most capacity of a group.
+type Bounds struct{ Min, Max int32 }
+
+// ScaleDownSettings are the flags for removal.
+type ScaleDownSettings struct {
+	Enabled     bool
+	Utilization float64
+
+	UnneededTime, UnreadyTime                          time.Duration
+	DelayAfterAdd, DelayAfterDelete, DelayAfterFailure time.Duration
+	// LocalDelays gives each group its own clock for the three delays.
+	LocalDelays bool
+
+	// NonEmptyCandidates bounds the unneeded nodes that have pods to move. Zero means no bound.
+	NonEmptyCandidates int
+
+	SkipLocalStorage, SkipSystemPods, SkipCustomControllers bool
+	MinReplicas                                             int32
+
+	MaxGrace, LoadBalancerDrainTime, DeletionDelayTimeout, PauseAfterDrain time.Duration
+}
+
+// Defaults are the settings when no flag is given.
+func Defaults() Settings {
+	return Settings{
+		Expanders:        []Expander{LeastWaste},
+		ProvisionTime:    15 * time.Minute,
+		ExpendableCutoff: -10,
+		ScaleDown: ScaleDownSettings{
+			Enabled:               true,
+			Utilization:           0.5,
+			UnneededTime:          10 * time.Minute,
+			UnreadyTime:           20 * time.Minute,
+			DelayAfterAdd:         10 * time.Minute,
+			DelayAfterFailure:     3 * time.Minute,
+			LocalDelays:           true,
+			NonEmptyCandidates:    30,
+			SkipLocalStorage:      true,
+			SkipSystemPods:        true,
+			SkipCustomControllers: true,
+			MaxGrace:              10 * time.Minute,
+			DeletionDelayTimeout:  2 * time.Minute,
+		},
+	}
+}
+
+// TargetOf returns the AWS group that a NodeGroup names.
+func TargetOf(group *v1alpha1.NodeGroup) cloud.Target {
+	switch spec := group.Spec; {
+	case spec.SpotFleet != "":
+		return cloud.Target{Kind: cloud.SpotFleet, ID: spec.SpotFleet}
+	case spec.EC2Fleet != "":
+		return cloud.Target{Kind: cloud.EC2Fleet, ID: spec.EC2Fleet}
+	default:
+		return cloud.Target{Kind: cloud.AutoScalingGroup, ID: spec.AutoScalingGroup}
+	}
+}

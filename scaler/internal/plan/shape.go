@@ -1,0 +1,277 @@
+package plan
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"spillway.sh/spillway/api/v1alpha1"
+	"spillway.sh/spillway/internal/policy"
+	"spillway.sh/spillway/internal/reason"
+	"spillway.sh/spillway/scaler/internal/cloud"
+	"spillway.sh/spillway/scaler/internal/compat"
+	"spillway.sh/spillway/scaler/internal/snapshot"
+)
+
+const (
+	labelZoneID  = "topology.k8s.aws/zone-id"
+	labelEBSZone = "topology.ebs.csi.aws.com/zone"
+	// maxRemembered keeps the status of a group with hundreds of types small.
+	maxRemembered = 16
+)
+
+// shapes is what a group's new nodes will look like.
+type shapes struct {
+	byType map[string]*v1alpha1.NodeShape
+	// least is what every type offers, and so what a purchase may count on, since
+	// AWS picks the type. most is what some type offers. Both are nil if unknown says why.
+	least, most *v1alpha1.NodeShape
+	unknown     *refusal
+	// weight is that of the smallest type.
+	weight cloud.Units
+	zones  []cloud.Zone
+	molds  map[moldKey]*mold
+}
+
+// learnShapes takes each type's shape from a healthy node, else from the last
+// one remembered, else from what AWS and the user say.
+func (p *planner) learnShapes(g *group) {
+	template := mergeTemplates(g.hints.Template, g.object.Spec.Template)
+	if under := digestOf(template); under != g.status.ShapesUnder {
+		g.status.Shapes, g.status.ShapesUnder = nil, under
+	}
+	g.status.Shapes = rememberShapes(p.liveShapes(g), g.status.Shapes)
+	seen := g.status.Shapes
+
+	s := shapes{byType: map[string]*v1alpha1.NodeShape{}, molds: map[moldKey]*mold{}, zones: g.zones()}
+	for i := range seen {
+		s.byType[seen[i].InstanceType] = &seen[i]
+	}
+	var smallest *v1alpha1.NodeShape
+	for _, t := range g.launchable(seen, template) {
+		shape := s.byType[t.Name]
+		if shape == nil {
+			shape = g.estimateShape(t, seen, template)
+		}
+		if shape.Resources.Cpu().IsZero() || shape.Resources.Memory().IsZero() {
+			continue
+		}
+		s.byType[t.Name] = shape
+		s.least, s.most = narrow(s.least, shape), widen(s.most, shape)
+		if smallest == nil || cmp.Or(shape.Resources.Cpu().Cmp(*smallest.Resources.Cpu()), shape.Resources.Memory().Cmp(*smallest.Resources.Memory())) < 0 {
+			smallest, s.weight = shape, t.Weight
+		}
+	}
+	if s.least == nil {
+		cause := "the group has no healthy node"
+		if g.aws.TypesFault != nil {
+			cause += ", and " + g.aws.TypesFault.Message
+		}
+		s.weight = 1
+		s.unknown = refusef(reason.ShapeUnknown, "the size of a new node is unknown: %s; or set cpu and memory in spec.template.resources", cause)
+	}
+	g.shapes = s
+}
+
+// launchable returns the types that the group may launch, as well as can be told.
+func (g *group) launchable(seen []v1alpha1.NodeShape, template v1alpha1.NodeTemplate) []cloud.InstanceType {
+	arch := template.Labels[corev1.LabelArchStable]
+	if len(seen) > 0 {
+		arch = seen[0].Labels[corev1.LabelArchStable]
+	}
+	types := slices.DeleteFunc(slices.Clone(g.aws.Types), func(t cloud.InstanceType) bool {
+		return t.ByAttributes && arch != "" && t.Arch != arch
+	})
+	if len(types) > 0 {
+		return types
+	}
+	for _, shape := range seen {
+		t := cloud.InstanceType{Name: shape.InstanceType, Weight: 1}
+		if i := slices.IndexFunc(g.aws.Instances, func(i cloud.Instance) bool { return i.Type == t.Name }); i >= 0 {
+			t.Weight = g.aws.Instances[i].Weight
+		}
+		types = append(types, t)
+	}
+	if len(types) == 0 {
+		return []cloud.InstanceType{{Weight: 1}} // The template alone must describe it.
+	}
+	return types
+}
+
+func (g *group) zones() []cloud.Zone {
+	if len(g.aws.Zones) > 0 {
+		return g.aws.Zones
+	}
+	names := map[string]bool{}
+	for _, n := range g.nodes {
+		names[n.zone()] = true
+	}
+	if len(names) == 0 {
+		return []cloud.Zone{{}}
+	}
+	var zones []cloud.Zone
+	for _, name := range slices.Sorted(maps.Keys(names)) {
+		zones = append(zones, cloud.Zone{Name: name})
+	}
+	return zones
+}
+
+func (g *group) expectsAccelerators(instanceType string) bool {
+	if i := slices.IndexFunc(g.aws.Types, func(t cloud.InstanceType) bool { return t.Name == instanceType }); i >= 0 && g.aws.Types[i].VCPUs > 0 {
+		return len(g.aws.Types[i].Accelerators) > 0
+	}
+	promised := []corev1.ResourceList{g.hints.Template.Resources, g.object.Spec.Template.Resources}
+	for _, shape := range g.object.Status.Shapes {
+		if shape.InstanceType == instanceType {
+			promised = append(promised, shape.Resources)
+		}
+	}
+	for _, resources := range promised {
+		for name, quantity := range resources {
+			if policy.IsAccelerator(name) && !quantity.IsZero() {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// liveShapes returns a shape for each type that has a healthy node, the newest first.
+func (p *planner) liveShapes(g *group) []v1alpha1.NodeShape {
+	healthy := slices.DeleteFunc(slices.Clone(g.nodes), func(n *node) bool { return !n.healthy() })
+	slices.SortStableFunc(healthy, func(a, b *node) int { return b.Created().Compare(a.Created()) })
+	// Only a taint that every node has is the group's. One that a person put on
+	// one node would otherwise stop the group from growing for good.
+	for i, n := range healthy {
+		if i == 0 {
+			g.commonTaints = lastingTaints(n)
+		}
+		g.commonTaints = slices.DeleteFunc(g.commonTaints, func(t corev1.Taint) bool { return !containsTaint(n.Object.Spec.Taints, t) })
+	}
+	var live []v1alpha1.NodeShape
+	for _, n := range healthy {
+		if !slices.ContainsFunc(live, func(s v1alpha1.NodeShape) bool { return s.InstanceType == n.instanceType() }) {
+			live = append(live, p.shapeOf(n))
+		}
+	}
+	return live
+}
+
+func (p *planner) shapeOf(n *node) v1alpha1.NodeShape {
+	shape := v1alpha1.NodeShape{
+		InstanceType: n.instanceType(),
+		AttachLimits: p.Cluster.Environment.AttachLimits[n.Name()],
+		NodeTemplate: v1alpha1.NodeTemplate{Labels: map[string]string{}, Taints: n.group.commonTaints, Resources: n.Object.Status.Allocatable.DeepCopy()},
+	}
+	for key, value := range n.Object.Labels {
+		switch {
+		case key == corev1.LabelHostname, key == labelZoneID, key == v1alpha1.LabelAdmitBefore, key == v1alpha1.LabelGroup:
+		case key == corev1.LabelNodeExcludeBalancers, value == n.Name(), value == string(n.Instance):
+		case value != "" && value == n.zone():
+			shape.ZoneLabels = append(shape.ZoneLabels, key)
+		default:
+			shape.Labels[key] = value
+		}
+	}
+	slices.Sort(shape.ZoneLabels)
+	// No object announces the static pods of a new node, so their share is taken off here.
+	for _, pod := range n.pods {
+		if pod.Role == snapshot.PerNode {
+			subtract(shape.Resources, corev1.ResourcePods, 1)
+			for name, amount := range pod.Fit.Requests().All() {
+				subtract(shape.Resources, name, amount)
+			}
+		}
+	}
+	return shape
+}
+
+func subtract(resources corev1.ResourceList, name corev1.ResourceName, amount int64) {
+	if left, ok := resources[name]; ok {
+		left.Sub(quantityOf(name, amount))
+		resources[name] = left
+	}
+}
+
+func quantityOf(name corev1.ResourceName, amount int64) resource.Quantity {
+	if name == corev1.ResourceCPU {
+		return *resource.NewMilliQuantity(amount, resource.DecimalSI)
+	}
+	return *resource.NewQuantity(amount, resource.BinarySI)
+}
+
+// rememberShapes adds to live the remembered shapes of other types. Their taints
+// may be out of date, so a live node's stand in.
+func rememberShapes(live, remembered []v1alpha1.NodeShape) []v1alpha1.NodeShape {
+	all := live
+	for _, old := range remembered {
+		if !slices.ContainsFunc(live, func(s v1alpha1.NodeShape) bool { return s.InstanceType == old.InstanceType }) {
+			if len(live) > 0 {
+				old.Taints, old.Labels = live[0].Taints, withTypeLabels(live[0].Labels, old.InstanceType, old.Labels[corev1.LabelArchStable])
+			}
+			all = append(all, old)
+		}
+	}
+	return all[:min(len(all), maxRemembered)]
+}
+
+func lastingTaints(n *node) []corev1.Taint {
+	var taints []corev1.Taint
+	for _, t := range n.Object.Spec.Taints {
+		if t.Effect != corev1.TaintEffectPreferNoSchedule && !compat.IsPassingTaint(t.Key) {
+			taints = append(taints, corev1.Taint{Key: t.Key, Value: t.Value, Effect: t.Effect})
+		}
+	}
+	return taints
+}
+
+func containsTaint(taints []corev1.Taint, t corev1.Taint) bool {
+	return slices.ContainsFunc(taints, func(other corev1.Taint) bool { return other.MatchTaint(&t) && other.Value == t.Value })
+}
+
+func digestOf(template v1alpha1.NodeTemplate) string {
+	text, err := json.Marshal(template)
+	if err != nil || len(template.Labels)+len(template.Taints)+len(template.Resources) == 0 {
+		return ""
+	}
+	digest := sha256.Sum256(text)
+	return hex.EncodeToString(digest[:8])
+}
+
+// narrow returns what both shapes offer.
+func narrow(a, b *v1alpha1.NodeShape) *v1alpha1.NodeShape {
+	if a == nil {
+		return b.DeepCopy()
+	}
+	maps.DeleteFunc(a.Labels, func(key, value string) bool { other, ok := b.Labels[key]; return !ok || other != value })
+	for name, quantity := range a.Resources {
+		if other := b.Resources[name]; other.Cmp(quantity) < 0 {
+			a.Resources[name] = other
+		}
+	}
+	for driver, limit := range b.AttachLimits {
+		if own, ok := a.AttachLimits[driver]; ok {
+			a.AttachLimits[driver] = min(own, limit)
+		}
+	}
+	return a
+}
+
+// widen returns a shape with the resources of the larger.
+func widen(a, b *v1alpha1.NodeShape) *v1alpha1.NodeShape {
+	if a == nil {
+		return b.DeepCopy()
+	}
+	for name, quantity := range b.Resources {
+		if quantity.Cmp(a.Resources[name]) > 0 {
+			a.Resources[name] = quantity
+		}
+	}
+	return a
+}

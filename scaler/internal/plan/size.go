@@ -1,0 +1,165 @@
+package plan
+
+import (
+	"slices"
+	"time"
+
+	"spillway.sh/spillway/api/v1alpha1"
+	"spillway.sh/spillway/internal/reason"
+	"spillway.sh/spillway/scaler/internal/cloud"
+)
+
+const (
+	// staleTime is how long a read of AWS may lag behind a write.
+	staleTime = time.Minute
+	// sendTime is how long a request is repeated. It outlasts a fleet's last modification.
+	sendTime = 2 * time.Minute
+	// freshTime is the age of the oldest read on which money is spent.
+	freshTime = 3 * time.Second
+)
+
+// measure works out the group's size from AWS's word and our own writes.
+func (g *group) measure() {
+	g.members, g.running, g.desired = nil, 0, g.aws.Desired
+	var undecremented cloud.Units
+	for _, instance := range g.aws.Instances {
+		switch removal := g.removalOf(instance.ID); {
+		case !instance.Counts():
+		case removal == nil || !committed(removal.Phase):
+			g.members = append(g.members, instance)
+			g.running += instance.Weight
+		case !g.Target.IsFleet():
+			undecremented += instance.Weight // The read is from before the termination.
+		}
+	}
+	g.desired = g.without(undecremented)
+	if request := g.status.Request; request != nil && g.aws.Desired <= request.Ceiling {
+		g.desired = request.Capacity
+	}
+}
+
+// without returns the desired capacity that goes with the loss of units that
+// running no longer counts. Capacity beyond the desired goes first, for free.
+func (g *group) without(units cloud.Units) int32 {
+	return max(0, (cloud.Units(g.desired) - units).Floor(), min(g.desired, g.running.Floor()))
+}
+
+// size is the capacity that the group has or will have. Weights let it run more than it desires.
+func (g *group) size() cloud.Units { return max(cloud.Units(g.desired), g.running) }
+
+// shortfall is the desired capacity that no instance covers.
+func (g *group) shortfall() cloud.Units {
+	if g.running.Floor() >= g.desired {
+		return 0
+	}
+	return cloud.Units(g.desired) - g.running
+}
+
+// capacityWith returns the desired capacity that makes AWS launch that many more nodes.
+func (g *group) capacityWith(nodes int) int32 {
+	weight := g.shapes.weight
+	exact := g.size() + cloud.Units(nodes)*weight
+	if cloud.Units(exact.Floor()) > exact-weight {
+		return exact.Floor()
+	}
+	return exact.Ceil()
+}
+
+// settled reports whether AWS shows the size that we last asked for.
+func (g *group) settled() bool {
+	request := g.status.Request
+	return !g.aws.Modifying && (request == nil || request.Accepted && (!g.Target.IsFleet() || g.aws.Desired == request.Capacity))
+}
+
+// request makes capacity the group's desired capacity.
+func (p *planner) request(g *group, capacity int32, why reason.Reason) {
+	ceiling := max(capacity, g.aws.Desired)
+	if earlier := g.status.Request; earlier != nil {
+		ceiling = max(ceiling, earlier.Ceiling)
+	}
+	if capacity > g.size().Floor() {
+		g.status.LastGrowth = new(p.stamp())
+		g.status.Shortfall = &v1alpha1.Shortfall{Since: p.stamp(), Requested: true}
+	}
+	g.status.Request = &v1alpha1.SizeRequest{Capacity: capacity, Ceiling: ceiling, Reason: string(why), Time: p.stamp()}
+	g.desired = capacity
+}
+
+func (p *planner) takeOutcomes(g *group) {
+	for _, outcome := range p.Outcomes {
+		switch {
+		case outcome.Group != g.name:
+		case outcome.Instance != "":
+			p.takeTermination(g, outcome)
+		default:
+			p.takeResize(g, outcome)
+		}
+	}
+}
+
+func (p *planner) takeResize(g *group, outcome Outcome) {
+	request, fault := g.status.Request, outcome.Fault
+	switch {
+	case request == nil || request.Accepted || request.Capacity != outcome.Capacity:
+	case fault == nil:
+		request.Accepted, request.Time = true, p.stamp()
+	case fault.Reason == reason.ChangedMeanwhile:
+		p.dropRequest(g)
+		p.out.Refresh = append(p.out.Refresh, g.Target)
+	case fault.Effect == cloud.Refused || p.now.Sub(request.Time.Time) > sendTime/2:
+		if request.Reason == string(reason.GroupGrows) || request.Reason == string(reason.BelowMinimum) {
+			p.backOff(g, refusalOf(fault))
+		}
+		p.dropRequest(g)
+	}
+}
+
+// reviewRequest ends a request once AWS's own word can be trusted again.
+func (p *planner) reviewRequest(g *group) {
+	request := g.status.Request
+	switch {
+	case request == nil:
+	case g.disowned != nil || g.limits.dryRun:
+		p.dropRequest(g)
+	case g.unread != nil:
+	case !request.Accepted && !p.passed(request.Time.Add(sendTime)):
+	case request.Accepted && (g.aws.Modifying || !p.passed(request.Time.Add(staleTime+g.read.Age))):
+	case request.Accepted && !g.Target.IsFleet() || g.aws.Desired == request.Capacity:
+		g.status.Request = nil
+	default:
+		p.dropRequest(g)
+	}
+}
+
+// dropRequest takes back all that counted on a request which did not take effect.
+func (p *planner) dropRequest(g *group) {
+	request := g.status.Request
+	g.status.Request = nil
+	g.status.Purchases = slices.DeleteFunc(g.status.Purchases, func(bought v1alpha1.Purchase) bool {
+		return !request.Accepted && bought.Time.Equal(&request.Time)
+	})
+	if shortfall := g.status.Shortfall; shortfall != nil && shortfall.Requested && !shortfall.Failed {
+		shortfall.Requested = false
+	}
+	for _, removal := range g.removals {
+		if removal.Phase == v1alpha1.RemovalLowering {
+			removal.Deadline = new(p.stamp())
+		}
+	}
+}
+
+// sendRequest asks for the group's request to be written, until AWS has accepted it.
+func (p *planner) sendRequest(g *group) {
+	if request := g.status.Request; request != nil && !request.Accepted && g.writable() {
+		p.out.Resizes = append(p.out.Resizes, Resize{Group: g.Subject, Request: *request})
+	}
+}
+
+// fresh reports whether the group was read just now, and if not, asks for that.
+func (p *planner) fresh(g *group) bool {
+	if g.read.Age <= freshTime && !slices.Contains(p.out.Refresh, g.Target) {
+		return true
+	}
+	p.out.Refresh = append(p.out.Refresh, g.Target)
+	return false
+}

@@ -1,0 +1,179 @@
+package plan
+
+import (
+	"cmp"
+	"maps"
+	"math"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"spillway.sh/spillway/api/v1alpha1"
+	"spillway.sh/spillway/scaler/internal/cloud"
+)
+
+// zoneCounts counts instances by zone.
+type zoneCounts map[string]int
+
+// isFullest reports whether taking an instance from the zone widens no gap past one.
+func (c zoneCounts) isFullest(zone string) bool {
+	own, listed := c[zone]
+	for _, other := range c {
+		if listed && other > own {
+			return false
+		}
+	}
+	return true
+}
+
+func (c zoneCounts) drop(zone string) {
+	if _, listed := c[zone]; listed {
+		c[zone]--
+	}
+}
+
+// zoneOf tells an instance's zone where a fleet's listing does not.
+func (p *planner) zoneOf(g *group, instance cloud.Instance) string {
+	if n := p.nodeOf[instance.ID]; instance.Zone == "" && n != nil && n.Zone() != "" {
+		return n.Zone()
+	}
+	if instance.Zone == "" && len(g.shapes.zones) == 1 {
+		return g.shapes.zones[0].Name
+	}
+	return instance.Zone
+}
+
+// nextZones returns the zones in which the group's next instance may appear, the
+// emptiest first. An Auto Scaling group picks an emptiest one; a fleet goes by price.
+func (g *group) nextZones(counts zoneCounts) []string {
+	zones := make([]string, len(g.shapes.zones))
+	for i, zone := range g.shapes.zones {
+		zones[i] = zone.Name
+	}
+	slices.SortStableFunc(zones, func(a, b string) int { return cmp.Compare(counts[a], counts[b]) })
+	if fewest := counts[zones[0]]; !g.Target.IsFleet() {
+		return slices.DeleteFunc(zones, func(zone string) bool { return counts[zone] > fewest })
+	}
+	return zones
+}
+
+// balanceSet is an Auto Scaling group of several zones, or one-zone groups that are balanced together.
+type balanceSet struct{ groups []*group }
+
+func (p *planner) findBalanceSets() {
+	var oneZone []*group
+	for _, g := range p.groups {
+		switch {
+		case g.aws == nil || g.disowned != nil || !g.limits.balance:
+		case len(g.shapes.zones) == 1:
+			g.peers = &balanceSet{}
+			if i := slices.IndexFunc(oneZone, func(other *group) bool { return p.balancedTogether(g, other) }); i >= 0 {
+				g.peers = oneZone[i].peers
+			}
+			g.peers.groups = append(g.peers.groups, g)
+			oneZone = append(oneZone, g)
+		case !g.Target.IsFleet():
+			g.peers = &balanceSet{groups: []*group{g}}
+		}
+	}
+}
+
+func (p *planner) balancedTogether(a, b *group) bool {
+	if name, other := a.object.Spec.Zones.BalanceGroup, b.object.Spec.Zones.BalanceGroup; name != "" || other != "" {
+		return name == other
+	}
+	return p.Settings.BalanceSimilar && similar(a.shapes.least, b.shapes.least, p.Settings.BalanceIgnoreLabels)
+}
+
+// groupLabels differ between groups that are alike in all else.
+var groupLabels = []string{
+	corev1.LabelTopologyZone, corev1.LabelFailureDomainBetaZone, labelEBSZone, labelZoneID,
+	"eks.amazonaws.com/nodegroup", "eks.amazonaws.com/nodegroup-image", "k8s.amazonaws.com/eniConfig",
+	"eks.amazonaws.com/sourceLaunchTemplateId", "eks.amazonaws.com/sourceLaunchTemplateVersion",
+	"alpha.eksctl.io/nodegroup-name", "kops.k8s.io/instancegroup", "k8s.io/cloud-provider-aws", "lifecycle",
+}
+
+// similarity is Cluster Autoscaler's tolerance for allocatable resources.
+const similarity = 0.05
+
+func similar(a, b *v1alpha1.NodeShape, ignored []string) bool {
+	if a == nil || b == nil || len(a.Taints) != len(b.Taints) {
+		return false
+	}
+	relevant := func(labels map[string]string) map[string]string {
+		labels = maps.Clone(labels)
+		maps.DeleteFunc(labels, func(key, _ string) bool { return slices.Contains(groupLabels, key) || slices.Contains(ignored, key) })
+		return labels
+	}
+	for _, name := range slices.Concat(slices.Collect(maps.Keys(a.Resources)), slices.Collect(maps.Keys(b.Resources))) {
+		ours, theirs := a.Resources[name], b.Resources[name]
+		x, y := ours.AsApproximateFloat64(), theirs.AsApproximateFloat64()
+		if math.Abs(x-y) > similarity*max(x, y) {
+			return false
+		}
+	}
+	return maps.Equal(relevant(a.Labels), relevant(b.Labels)) &&
+		!slices.ContainsFunc(a.Taints, func(t corev1.Taint) bool { return !containsTaint(b.Taints, t) })
+}
+
+// census is the groups' sizes and zones once some removals are done. A removal
+// is allowed or not by the census of those that go before it.
+type census struct {
+	p     *planner
+	sizes map[*group]cloud.Units
+	zones map[*balanceSet]zoneCounts
+}
+
+// takeCensus counts the groups without their committed removals, and without all others if inFlight.
+func (p *planner) takeCensus(inFlight bool) *census {
+	c := &census{p: p, sizes: map[*group]cloud.Units{}, zones: map[*balanceSet]zoneCounts{}}
+	for _, g := range p.groups {
+		c.sizes[g] = g.size()
+		if g.peers != nil && c.zones[g.peers] == nil {
+			c.zones[g.peers] = zoneCounts{}
+		}
+		counts := c.zones[g.peers]
+		if counts != nil {
+			for _, zone := range g.shapes.zones {
+				counts[zone.Name] += 0 // An empty zone counts too.
+			}
+		}
+		for _, instance := range g.members {
+			zone := p.zoneOf(g, instance)
+			if _, listed := counts[zone]; listed {
+				counts[zone]++
+			}
+			if removal := g.removalOf(instance.ID); inFlight && removal != nil {
+				c.remove(g, instance)
+			}
+		}
+	}
+	return c
+}
+
+func (c *census) remove(g *group, instance cloud.Instance) {
+	c.sizes[g] -= instance.Weight
+	// A node that waits for its pods may stay for days, so no other zone may count on its going.
+	if n := c.p.nodeOf[instance.ID]; n == nil || !n.awaitsCompletion() {
+		c.zones[g.peers].drop(c.p.zoneOf(g, instance))
+	}
+}
+
+func (c *census) keepsMinimum(g *group, instance cloud.Instance) bool {
+	left := c.sizes[g] - instance.Weight
+	if !g.Target.IsFleet() && g.aws.Min > 0 && left.Floor() < g.desired {
+		// AWS takes the weight off the desired capacity, which may be less than what runs.
+		if lowered := left - (g.size() - cloud.Units(g.desired)); lowered.Floor() < g.aws.Min {
+			return false
+		}
+	}
+	return left.Floor() >= g.limits.Min
+}
+
+// keepsBalance lets an instance that does no work go from any zone, unless AWS would answer by killing one that does.
+func (c *census) keepsBalance(g *group, instance cloud.Instance) bool {
+	if n := c.p.nodeOf[instance.ID]; (n == nil || !n.up()) && !g.aws.Rebalances {
+		return true
+	}
+	return c.zones[g.peers].isFullest(c.p.zoneOf(g, instance))
+}
