@@ -6,3 +6,4 @@ resources:
 - crds/spillway.sh_pressurepolicies.yaml
 - webhook-rbac.yaml
 - webhook.yaml
+- scaler.yaml

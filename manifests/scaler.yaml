@@ -1,0 +1,143 @@
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: spillway-scaler
+  namespace: spillway-system
+  labels: {app.kubernetes.io/name: spillway, app.kubernetes.io/component: scaler}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: spillway-scaler
+  labels: {app.kubernetes.io/name: spillway, app.kubernetes.io/component: scaler}
+rules:
+- apiGroups: [""]
+  resources: [nodes]
+  verbs: [get, list, watch, patch, delete]
+# patch is for the toleration that ends a wait in mode Block.
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [get, list, watch, patch]
+- apiGroups: [""]
+  resources: [pods/eviction]
+  verbs: [create]
+- apiGroups: [""]
+  resources: [events]
+  verbs: [create, patch]
+- apiGroups: [""]
+  resources: [namespaces, persistentvolumeclaims, persistentvolumes, replicationcontrollers]
+  verbs: [list, watch]
+# With --status-config-map-name, put that name here and in the Role below.
+- apiGroups: [""]
+  resources: [configmaps]
+  resourceNames: [cluster-autoscaler-priority-expander, cluster-autoscaler-status]
+  verbs: [list, watch]
+- apiGroups: [apps]
+  resources: [daemonsets, replicasets, statefulsets]
+  verbs: [list, watch]
+- apiGroups: [batch]
+  resources: [jobs]
+  verbs: [list, watch]
+- apiGroups: [policy]
+  resources: [poddisruptionbudgets]
+  verbs: [list, watch]
+- apiGroups: [storage.k8s.io]
+  resources: [csinodes, storageclasses]
+  verbs: [list, watch]
+- apiGroups: [spillway.sh]
+  resources: [nodegroups]
+  verbs: [list, watch, create, delete]
+- apiGroups: [spillway.sh]
+  resources: [nodegroups/status]
+  verbs: [patch]
+- apiGroups: [spillway.sh]
+  resources: [pressurepolicies]
+  verbs: [list, watch]
+- apiGroups: [spillway.sh]
+  resources: [pressurepolicies/status]
+  verbs: [update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: spillway-scaler
+  labels: {app.kubernetes.io/name: spillway, app.kubernetes.io/component: scaler}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: spillway-scaler}
+subjects:
+- {kind: ServiceAccount, name: spillway-scaler, namespace: spillway-system}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: spillway-scaler
+  namespace: spillway-system
+  labels: {app.kubernetes.io/name: spillway, app.kubernetes.io/component: scaler}
+rules:
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  verbs: [list, watch, create]
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  resourceNames: [spillway-scaler]
+  verbs: [get, update]
+- apiGroups: [""]
+  resources: [configmaps]
+  verbs: [create]
+- apiGroups: [""]
+  resources: [configmaps]
+  resourceNames: [cluster-autoscaler-status]
+  verbs: [get, update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: spillway-scaler
+  namespace: spillway-system
+  labels: {app.kubernetes.io/name: spillway, app.kubernetes.io/component: scaler}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: spillway-scaler}
+subjects:
+- {kind: ServiceAccount, name: spillway-scaler, namespace: spillway-system}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: spillway-scaler
+  namespace: spillway-system
+  labels: {app.kubernetes.io/name: spillway, app.kubernetes.io/component: scaler}
+spec:
+  replicas: 1
+  selector:
+    matchLabels: {app.kubernetes.io/name: spillway, app.kubernetes.io/component: scaler}
+  template:
+    metadata:
+      labels: {app.kubernetes.io/name: spillway, app.kubernetes.io/component: scaler}
+    spec:
+      serviceAccountName: spillway-scaler
+      priorityClassName: system-cluster-critical
+      nodeSelector: {kubernetes.io/os: linux}
+      # It must be able to start when every node is overloaded.
+      tolerations:
+      - {key: status-taint.cluster-autoscaler.kubernetes.io/spillway-cpu, operator: Exists, effect: NoSchedule}
+      - {key: CriticalAddonsOnly, operator: Exists}
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile: {type: RuntimeDefault}
+      containers:
+      - name: scaler
+        image: spillway
+        imagePullPolicy: IfNotPresent
+        args: [scaler]
+        ports:
+        - {name: metrics, containerPort: 8085}
+        livenessProbe:
+          httpGet: {path: /healthz, port: metrics}
+          timeoutSeconds: 5
+        readinessProbe:
+          httpGet: {path: /readyz, port: metrics}
+          timeoutSeconds: 5
+        resources:
+          requests: {cpu: 100m, memory: 200Mi}
+        securityContext:
+          allowPrivilegeEscalation: false
+          readOnlyRootFilesystem: true
+          capabilities: {drop: [ALL]}

@@ -1,0 +1,195 @@
+// Package act carries out plans. It decides nothing: before a write that could
+// do harm it checks that what the plan saw still holds, and otherwise drops it.
+package act
+
+import (
+	"context"
+	"log/slog"
+	"sync"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/record"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"spillway.sh/spillway/internal/reason"
+	"spillway.sh/spillway/scaler/internal/cloud"
+	"spillway.sh/spillway/scaler/internal/plan"
+)
+
+const (
+	// retryPause keeps a step that failed out of the next plans.
+	retryPause = 2 * time.Second
+	// parallelWrites bounds the writes that go out to many objects at once.
+	parallelWrites = 16
+)
+
+// Actor takes a plan's steps in the background, so that none delays the next
+// plan. Do and Outcomes belong to one goroutine.
+type Actor struct {
+	client   client.Client
+	core     rest.Interface
+	cloud    cloud.Provider
+	ledger   *Ledger
+	recorder record.EventRecorder
+	// wake is called when a step has ended, with the group if it wrote to AWS.
+	wake func(written *cloud.Target)
+
+	underWay   map[step]bool
+	groupLocks map[cloud.Target]*sync.Mutex
+	writeSlots chan struct{}
+
+	mu    sync.Mutex
+	ended []ending
+}
+
+// step names a piece of work, so that it does not run twice at once.
+type step struct {
+	kind    stepKind
+	subject string
+}
+
+type stepKind string
+
+const (
+	stepResize       stepKind = "resize"
+	stepTerminate    stepKind = "terminate"
+	stepEvict        stepKind = "evict"
+	stepEditNode     stepKind = "edit_node"
+	stepDeleteNode   stepKind = "delete_node"
+	stepTolerate     stepKind = "tolerate"
+	stepPolicyStatus stepKind = "policy_status"
+)
+
+type ending struct {
+	step    step
+	outcome *plan.Outcome
+}
+
+// NewActor returns an actor. c must read from the API server, not from a cache.
+func NewActor(c client.Client, core rest.Interface, provider cloud.Provider, ledger *Ledger,
+	recorder record.EventRecorder, wake func(written *cloud.Target),
+) *Actor {
+	return &Actor{
+		client: c, core: core, cloud: provider, ledger: ledger, recorder: recorder, wake: wake,
+		underWay: map[step]bool{}, groupLocks: map[cloud.Target]*sync.Mutex{}, writeSlots: make(chan struct{}, parallelWrites),
+	}
+}
+
+// Outcomes returns how AWS writes have ended since the last call. Only now may
+// those steps be taken again, so no plan repeats one without knowing its end.
+func (a *Actor) Outcomes() []plan.Outcome {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	var outcomes []plan.Outcome
+	for _, e := range a.ended {
+		delete(a.underWay, e.step)
+		if e.outcome != nil {
+			outcomes = append(outcomes, *e.outcome)
+		}
+	}
+	a.ended = nil
+	return outcomes
+}
+
+// Do starts the plan's steps that are not under way. The ledger must hold the plan's statuses.
+func (a *Actor) Do(ctx context.Context, p *plan.Plan) {
+	for _, t := range p.Terminations {
+		outcome := plan.Outcome{Group: t.Group.Ref.Name, Instance: t.Instance}
+		a.inAWS(ctx, step{stepTerminate, string(t.Instance)}, t.Group, outcome, func(ctx context.Context) error { return a.terminate(ctx, t) })
+	}
+	for _, r := range p.Resizes {
+		outcome := plan.Outcome{Group: r.Group.Ref.Name, Capacity: r.Request.Capacity}
+		a.inAWS(ctx, step{stepResize, r.Group.Ref.Name}, r.Group, outcome, func(ctx context.Context) error { return a.resize(ctx, r) })
+	}
+	for _, e := range p.Evictions {
+		a.inCluster(ctx, step{stepEvict, e.Node.Node.Name()}, func(ctx context.Context) error { return a.evict(ctx, e) })
+	}
+	for _, e := range p.NodeEdits {
+		a.inCluster(ctx, step{stepEditNode, e.Before.Name}, func(ctx context.Context) error { return a.editNode(ctx, e) })
+	}
+	for _, d := range p.NodeDeletions {
+		a.inCluster(ctx, step{stepDeleteNode, d.Node.Name()}, func(ctx context.Context) error { return a.deleteNode(ctx, d) })
+	}
+	for _, pod := range p.Tolerations {
+		a.inCluster(ctx, step{stepTolerate, string(pod.UID)}, func(ctx context.Context) error { return a.tolerate(ctx, pod) })
+	}
+	for _, policy := range p.Policies {
+		a.inCluster(ctx, step{stepPolicyStatus, policy.Name}, func(ctx context.Context) error { return a.client.Status().Update(ctx, policy) })
+	}
+}
+
+// inAWS stores the group's status first, so that a later process knows what may have been written.
+func (a *Actor) inAWS(ctx context.Context, s step, group plan.Subject, outcome plan.Outcome, write func(context.Context) error) {
+	if a.underWay[s] {
+		return
+	}
+	a.underWay[s] = true
+	if a.groupLocks[group.Target] == nil {
+		a.groupLocks[group.Target] = &sync.Mutex{}
+	}
+	lock := a.groupLocks[group.Target]
+	go func() {
+		stepCtx, cancel := context.WithTimeout(ctx, plan.StepTimeout)
+		defer cancel()
+		lock.Lock()
+		err := notAttempted(a.ledger.Store(stepCtx, group.Ref))
+		if err == nil {
+			err = write(stepCtx)
+		}
+		lock.Unlock()
+		if outcome.Fault = cloud.FaultOf(err); outcome.Fault != nil && outcome.Fault.Effect != cloud.Refused {
+			pause(ctx, retryPause)
+		}
+		a.end(ending{s, &outcome}, err)
+		a.wake(&group.Target)
+	}()
+}
+
+func (a *Actor) inCluster(ctx context.Context, s step, write func(context.Context) error) {
+	if a.underWay[s] {
+		return
+	}
+	a.underWay[s] = true
+	go func() {
+		a.writeSlots <- struct{}{}
+		stepCtx, cancel := context.WithTimeout(ctx, plan.StepTimeout)
+		err := client.IgnoreNotFound(write(stepCtx))
+		cancel()
+		<-a.writeSlots
+		if err != nil && !apierrors.IsConflict(err) { // After a conflict the watch brings what is new.
+			pause(ctx, retryPause)
+		}
+		a.end(ending{step: s}, err)
+		a.wake(nil)
+	}()
+}
+
+func (a *Actor) end(e ending, err error) {
+	result := "done"
+	switch {
+	case err == nil:
+	case isPutOff(err):
+		result = "put_off"
+		slog.Debug("step put off", "step", e.step.kind, "subject", e.step.subject, "cause", err)
+	default:
+		result = "failed"
+		slog.Warn("step failed", "step", e.step.kind, "subject", e.step.subject, "error", err)
+	}
+	steps.WithLabelValues(string(e.step.kind), result).Inc()
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.ended = append(a.ended, e)
+}
+
+func isPutOff(err error) bool {
+	return apierrors.IsConflict(err) || apierrors.IsTooManyRequests(err) || cloud.FaultOf(err).Reason == reason.ChangedMeanwhile
+}
+
+func pause(ctx context.Context, d time.Duration) {
+	select {
+	case <-ctx.Done():
+	case <-time.After(d):
+	}
+}

@@ -1,0 +1,115 @@
+package act
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"spillway.sh/spillway/internal/reason"
+	"spillway.sh/spillway/scaler/internal/cloud"
+	"spillway.sh/spillway/scaler/internal/plan"
+)
+
+// notAttempted marks a failure that came before the write, which therefore did not happen.
+func notAttempted(err error) error {
+	if err == nil {
+		return nil
+	}
+	if fault, ok := errors.AsType[*cloud.Fault](err); ok {
+		if fault.Effect == cloud.Uncertain {
+			return fault.With(cloud.Deferred)
+		}
+		return fault
+	}
+	return cloud.Faultf(reason.APIServerError, "the API server failed: %v", err).With(cloud.Deferred)
+}
+
+func changed(what string) *cloud.Fault {
+	return cloud.Faultf(reason.ChangedMeanwhile, "%s", what).With(cloud.Deferred)
+}
+
+func (a *Actor) read(ctx context.Context, target cloud.Target) (*cloud.Group, error) {
+	view := a.cloud.Read(ctx, []cloud.Target{target})[target]
+	switch {
+	case view.Fault != nil:
+		return nil, notAttempted(view.Fault)
+	case view.Group.Unusable != nil:
+		return nil, view.Group.Unusable
+	}
+	return view.Group, nil
+}
+
+// resize reads the group once more, since AWS has no write that is conditional on what was read.
+func (a *Actor) resize(ctx context.Context, r plan.Resize) error {
+	group, err := a.read(ctx, r.Group.Target)
+	if err != nil {
+		return err
+	}
+	capacity := r.Request.Capacity
+	if err := checkResize(group, r); err != nil {
+		return err
+	}
+	err = a.cloud.Resize(ctx, group, capacity)
+	if fault := cloud.FaultOf(err); fault != nil && fault.Effect == cloud.Uncertain && group.Desired != capacity {
+		if after, readErr := a.read(ctx, r.Group.Target); readErr == nil && after.Desired == capacity {
+			err = nil // Only the reply was lost.
+		}
+	}
+	slog.Info("audit", "action", "resize", "group", r.Group.Ref.Name, "target", group.ID,
+		"from", group.Desired, "to", capacity, "reason", r.Request.Reason, "error", err)
+	if err == nil {
+		a.recorder.Eventf(&r.Group.Ref, corev1.EventTypeNormal, string(reason.Resized),
+			"desired capacity set from %d to %d (%s)", group.Desired, capacity, r.Request.Reason)
+	}
+	return err
+}
+
+// checkResize refuses a write that would undo someone's raise or let AWS pick a victim.
+func checkResize(group *cloud.Group, r plan.Resize) error {
+	capacity := r.Request.Capacity
+	exposed := slices.ContainsFunc(group.Instances, func(i cloud.Instance) bool { return i.Counts() && !i.Protected })
+	withdrawal := r.Request.Reason == string(reason.ShortfallWithdrawn)
+	switch {
+	case group.Modifying:
+		return cloud.Faultf(reason.GroupBusy, "the fleet is still applying an earlier change").With(cloud.Deferred)
+	case group.Desired <= capacity:
+	case group.Desired > r.Request.Ceiling:
+		return changed("someone else has raised the desired capacity")
+	case withdrawal && group.Running().Floor() > capacity:
+		return changed("AWS has launched more after all")
+	case !group.IsFleet() && (!withdrawal || exposed):
+		return changed("the write would lower the desired capacity and let AWS pick an instance")
+	}
+	return nil
+}
+
+func (a *Actor) terminate(ctx context.Context, t plan.Termination) error {
+	group, err := a.read(ctx, t.Group.Target)
+	if err != nil {
+		return err
+	}
+	switch instance, listed := group.Instance(t.Instance); {
+	case listed && instance.State == cloud.Leaving:
+		return nil
+	case !listed || instance.State != cloud.InService:
+		return changed("the instance is not in service in the group")
+	}
+	if t.Node != nil {
+		_, err = a.confirm(ctx, *t.Node)
+	} else {
+		err = a.confirmUnjoined(ctx, t.Instance)
+	}
+	if err != nil {
+		return notAttempted(err)
+	}
+	err = a.cloud.Terminate(ctx, group, t.Instance, t.Decrement)
+	slog.Info("audit", "action", "terminate", "group", t.Group.Ref.Name, "target", group.ID,
+		"instance", t.Instance, "decrement", t.Decrement, "reason", t.Reason, "error", err)
+	if err == nil {
+		a.recorder.Eventf(&t.Group.Ref, corev1.EventTypeNormal, string(reason.Terminated), "instance %s is terminated (%s)", t.Instance, t.Reason)
+	}
+	return err
+}

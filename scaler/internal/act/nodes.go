@@ -1,0 +1,92 @@
+package act
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"spillway.sh/spillway/api/v1alpha1"
+	"spillway.sh/spillway/internal/reason"
+	"spillway.sh/spillway/scaler/internal/cloud"
+	"spillway.sh/spillway/scaler/internal/plan"
+	"spillway.sh/spillway/scaler/internal/snapshot"
+)
+
+const nodePage = 500
+
+// editNode writes against the resourceVersion, since a patch replaces the whole list of taints.
+func (a *Actor) editNode(ctx context.Context, e plan.NodeEdit) error {
+	return a.client.Patch(ctx, e.After, client.MergeFromWithOptions(e.Before, client.MergeFromWithOptimisticLock{}))
+}
+
+func (a *Actor) deleteNode(ctx context.Context, d plan.NodeDeletion) error {
+	gone, err := a.cloud.Gone(ctx, d.Node.Instance)
+	if err != nil || !gone {
+		pause(ctx, plan.StepTimeout/4) // An instance takes a while to shut down.
+		return err
+	}
+	node := &corev1.Node{}
+	node.Name = d.Node.Name()
+	if err := a.client.Delete(ctx, node, client.Preconditions{UID: &d.Node.Object.UID}); err != nil {
+		return err
+	}
+	slog.Info("audit", "action", "delete node", "group", d.Group.Ref.Name, "node", node.Name, "instance", d.Node.Instance)
+	a.recorder.Eventf(&d.Group.Ref, corev1.EventTypeNormal, string(reason.InstanceGone),
+		"Node %s is deleted: instance %s is gone", node.Name, d.Node.Instance)
+	return nil
+}
+
+// confirm asks the API server whether a node that is being removed is as the plan
+// judged it: still tainted, and with no pod or marker that the plan did not see.
+// It returns the pods that are there.
+func (a *Actor) confirm(ctx context.Context, judged plan.Judged) (map[types.UID]*corev1.Pod, error) {
+	var object corev1.Node
+	if err := a.client.Get(ctx, client.ObjectKey{Name: judged.Node.Name()}, &object); err != nil {
+		return nil, err
+	}
+	node := snapshot.NewNode(&object)
+	if object.UID != judged.Node.Object.UID || node.Markers != judged.Node.Markers || node.Ready != judged.Node.Ready || !node.HasTaint(v1alpha1.TaintDraining) {
+		return nil, changed("the Node has changed")
+	}
+	var pods corev1.PodList
+	onNode := fields.OneTermEqualSelector("spec.nodeName", object.Name)
+	if err := a.client.List(ctx, &pods, client.MatchingFieldsSelector{Selector: fields.AndSelectors(onNode, snapshot.Unfinished())}); err != nil {
+		return nil, err
+	}
+	seen := map[types.UID]*snapshot.Pod{}
+	for _, pod := range judged.Pods {
+		seen[pod.UID] = pod
+	}
+	live := map[types.UID]*corev1.Pod{}
+	for i := range pods.Items {
+		pod := &pods.Items[i]
+		if was, now := seen[pod.UID], snapshot.NewPod(pod); was == nil || was.Markers != now.Markers || was.Owner != now.Owner {
+			return nil, changed(fmt.Sprintf("pod %s is new or has changed", now))
+		}
+		live[pod.UID] = pod
+	}
+	return live, nil
+}
+
+// confirmUnjoined asks the API server, since a watch that has stalled would hide a Node.
+func (a *Actor) confirmUnjoined(ctx context.Context, id cloud.InstanceID) error {
+	for next := ""; ; {
+		var nodes corev1.NodeList
+		if err := a.client.List(ctx, &nodes, client.Limit(nodePage), client.Continue(next)); err != nil {
+			return err
+		}
+		for i := range nodes.Items {
+			if snapshot.InstanceOf(&nodes.Items[i]) == id {
+				return changed("the instance has joined after all")
+			}
+		}
+		if next = nodes.Continue; next == "" {
+			return nil
+		}
+	}
+}

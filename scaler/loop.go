@@ -1,0 +1,129 @@
+package scaler
+
+import (
+	"context"
+	"log/slog"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/record"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"spillway.sh/spillway/api/v1alpha1"
+	"spillway.sh/spillway/internal/apiclock"
+	"spillway.sh/spillway/scaler/internal/act"
+	"spillway.sh/spillway/scaler/internal/cloud"
+	"spillway.sh/spillway/scaler/internal/cluster"
+	"spillway.sh/spillway/scaler/internal/plan"
+)
+
+// loop is the leader's work: snapshot, plan, act.
+type loop struct {
+	*options
+
+	client   client.Client
+	core     rest.Interface
+	cloud    cloud.Provider
+	clock    *apiclock.Clock
+	watcher  *cluster.Watcher
+	pacer    *pacer
+	recorder record.EventRecorder
+
+	ledger *act.Ledger
+	actor  *act.Actor
+	herald *act.Herald
+	poller *poller
+	board  *statusBoard
+	memory plan.Memory
+	// seed stays the same while a choice waits for a fresh read, or the random expander would choose again.
+	seed uint64
+}
+
+// Start runs while this process leads.
+func (l *loop) Start(ctx context.Context) error {
+	synced := func(context.Context) (bool, error) { return l.watcher.Synced(nil) == nil, nil }
+	if wait.PollUntilContextCancel(ctx, 20*time.Millisecond, true, synced) != nil {
+		return nil //nolint:nilerr // The process is stopping.
+	}
+	var err error
+	if l.ledger, err = act.LoadLedger(ctx, l.client); err != nil {
+		return err
+	}
+	l.poller = newPoller(l.cloud, l.discovery, l.targets(l.ledger.Groups(nil)), func(asked bool) {
+		if asked {
+			l.pacer.hurry()
+		} else {
+			l.pacer.notify(cluster.Major)
+		}
+	})
+	l.actor = act.NewActor(l.client, l.core, l.cloud, l.ledger, l.recorder, func(written *cloud.Target) {
+		if written != nil {
+			l.poller.refresh(ctx, *written)
+		}
+		l.pacer.notify(cluster.Major)
+	})
+	l.herald = act.NewHerald(l.recorder)
+	go l.ledger.Run(ctx)
+	go l.herald.Run(ctx)
+	go l.poller.run(ctx, l.scanInterval)
+	if l.writeStatus {
+		go l.board.run(ctx, l.scanInterval)
+	}
+	slog.Info("leading", "dryRun", l.DryRun)
+	for l.pacer.next(ctx) {
+		l.turn(ctx)
+	}
+	return nil
+}
+
+func (l *loop) turn(ctx context.Context) {
+	reads, discovered, complete := l.poller.latest()
+	groups := l.ledger.Groups(l.watcher.NodeGroups())
+	create, remove := plan.Enrol(groups, slices.AppendSeq(slices.Clone(discovered), maps.Keys(l.settings.Named)), complete)
+	enrolCtx, cancel := context.WithTimeout(ctx, plan.StepTimeout)
+	defer cancel()
+	groups, err := l.ledger.Enrol(enrolCtx, groups, create, remove)
+	if err != nil {
+		slog.Warn("NodeGroups for --nodes and --node-group-auto-discovery are not all in place", "error", err)
+	}
+
+	began := time.Now()
+	now, known := l.clock.Now()
+	if !known { // The API server has been out of reach, so the snapshot is old too.
+		l.pacer.planned(began.Add(time.Second), false)
+		return
+	}
+	p := plan.Make(plan.Input{
+		Now: now, Settings: l.settings, Cluster: l.watcher.Snapshot(), Groups: groups,
+		Reads: reads, Outcomes: l.actor.Outcomes(), Memory: l.memory, Seed: l.seed,
+	})
+	observePlan(p, time.Since(began))
+
+	l.ledger.Record(p.Statuses)
+	l.actor.Do(ctx, p)
+	l.poller.watch(l.targets(groups), p.Follow)
+	l.poller.refresh(ctx, p.Refresh...)
+	l.herald.Announce(p.Notices)
+	l.board.show(p, now.Earliest)
+
+	if l.memory = p.Memory; len(p.Refresh) == 0 {
+		l.seed = rand.Uint64()
+	}
+	alarm := began.Add(l.scanInterval)
+	if !p.Wake.IsZero() {
+		alarm = earlier(alarm, began.Add(p.Wake.Sub(now.Earliest)))
+	}
+	l.pacer.planned(alarm, p.Attentive)
+}
+
+func (l *loop) targets(groups []*v1alpha1.NodeGroup) []cloud.Target {
+	targets := slices.Collect(maps.Keys(l.settings.Named))
+	for _, group := range groups {
+		targets = append(targets, plan.TargetOf(group))
+	}
+	return targets
+}

@@ -1,0 +1,105 @@
+package scaler
+
+import (
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/metrics"
+
+	"spillway.sh/spillway/scaler/internal/cloud"
+	"spillway.sh/spillway/scaler/internal/plan"
+)
+
+var (
+	declare = promauto.With(metrics.Registry)
+
+	planSeconds = declare.NewHistogramVec(prometheus.HistogramOpts{
+		Name:    "spillway_scaler_plan_duration_seconds",
+		Help:    "Time to take a snapshot and make a plan.",
+		Buckets: prometheus.ExponentialBuckets(0.001, 4, 8),
+	}, nil)
+	lastPlan = declare.NewGaugeVec(prometheus.GaugeOpts{
+		Name: "spillway_scaler_last_plan_timestamp_seconds",
+		Help: "When the last plan was made. Only the leader has it.",
+	}, nil)
+	halted = declare.NewGaugeVec(prometheus.GaugeOpts{
+		Name: "spillway_scaler_halted",
+		Help: "1 while too much of the cluster is unready for nodes to be added or removed.",
+	}, nil)
+	waitingPods = declare.NewGaugeVec(prometheus.GaugeOpts{
+		Name: "spillway_scaler_waiting_pods",
+		Help: "Unschedulable pods, by what was decided for them.",
+	}, []string{"reason"})
+	groupCapacity = declare.NewGaugeVec(prometheus.GaugeOpts{
+		Name: "spillway_scaler_group_capacity",
+		Help: "A group's min, max, desired, running and arriving capacity, in its units.",
+	}, []string{"group", "kind"})
+	groupCondition = declare.NewGaugeVec(prometheus.GaugeOpts{
+		Name: "spillway_scaler_group_condition",
+		Help: "1 if a condition of the group is true, else 0, with its reason.",
+	}, []string{"group", "condition", "reason"})
+	groupNodes = declare.NewGaugeVec(prometheus.GaugeOpts{
+		Name: "spillway_scaler_group_nodes",
+		Help: "A group's nodes: all, unneeded, and removing.",
+	}, []string{"group", "kind"})
+	blockedNodes = declare.NewGaugeVec(prometheus.GaugeOpts{
+		Name: "spillway_scaler_blocked_nodes",
+		Help: "Nodes that stay for a reason. A node counts once for each of its reasons.",
+	}, []string{"reason"})
+	awsCalls = declare.NewCounterVec(prometheus.CounterOpts{
+		Name: "spillway_scaler_aws_calls_total",
+		Help: "Calls to AWS, by IAM action and by result: OK, or the reason of the failure.",
+	}, []string{"action", "result"})
+)
+
+func observeCall(action string, fault *cloud.Fault) {
+	result := "OK"
+	if fault != nil {
+		result = string(fault.Reason)
+	}
+	awsCalls.WithLabelValues(action, result).Inc()
+}
+
+func observePlan(p *plan.Plan, took time.Duration) {
+	planSeconds.WithLabelValues().Observe(took.Seconds())
+	lastPlan.WithLabelValues().SetToCurrentTime()
+	halted.WithLabelValues().Set(oneIf(p.Halted))
+	for _, gauge := range []*prometheus.GaugeVec{waitingPods, groupCapacity, groupCondition, groupNodes, blockedNodes} {
+		gauge.Reset()
+	}
+	for why, pods := range p.Waiting {
+		waitingPods.WithLabelValues(string(why)).Set(float64(pods))
+	}
+	for group, status := range p.Statuses {
+		for _, condition := range status.Conditions {
+			groupCondition.WithLabelValues(group, condition.Type, condition.Reason).Set(oneIf(condition.Status == metav1.ConditionTrue))
+		}
+		if status.Capacity == nil || status.InForce == nil {
+			continue
+		}
+		for kind, units := range map[string]int32{
+			"min": status.InForce.MinCapacity, "max": status.InForce.MaxCapacity,
+			"desired": status.Capacity.Desired, "running": status.Capacity.Running, "arriving": status.Capacity.Arriving,
+		} {
+			groupCapacity.WithLabelValues(group, kind).Set(float64(units))
+		}
+		groupNodes.WithLabelValues(group, "all").Set(float64(status.Capacity.Nodes))
+		groupNodes.WithLabelValues(group, "removing").Set(float64(len(status.Removals)))
+		unneeded := groupNodes.WithLabelValues(group, "unneeded")
+		for _, node := range status.Nodes {
+			unneeded.Add(oneIf(node.UnneededSince != nil))
+			for _, blocker := range node.Blockers {
+				blockedNodes.WithLabelValues(blocker.Reason).Inc()
+			}
+		}
+	}
+}
+
+func oneIf(truth bool) float64 {
+	if truth {
+		return 1
+	}
+	return 0
+}

@@ -1,0 +1,153 @@
+package scaler
+
+import (
+	"context"
+	"log/slog"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"spillway.sh/spillway/scaler/internal/cloud"
+	"spillway.sh/spillway/scaler/internal/plan"
+)
+
+const (
+	// followInterval is how often a group is read while it changes.
+	followInterval = 3 * time.Second
+	readTimeout    = time.Minute
+)
+
+// poller reads AWS in the background, so that no plan waits for it.
+type poller struct {
+	cloud cloud.Provider
+	tags  [][]cloud.TagFilter
+	// landed is called after each read, and told whether a plan had asked for it.
+	landed func(asked bool)
+
+	mu                sync.Mutex
+	targets, followed []cloud.Target
+	reads             map[cloud.Target]timedRead
+	reading           map[cloud.Target]bool
+	// discovered is complete if the last discovery worked.
+	discovered []cloud.Target
+	complete   bool
+}
+
+type timedRead struct {
+	cloud.View
+
+	began, ended time.Time
+}
+
+func newPoller(provider cloud.Provider, tags [][]cloud.TagFilter, targets []cloud.Target, landed func(asked bool)) *poller {
+	p := &poller{
+		cloud: provider, tags: tags, landed: landed, targets: targets, complete: len(tags) == 0,
+		reads: map[cloud.Target]timedRead{}, reading: map[cloud.Target]bool{},
+	}
+	for _, target := range targets {
+		p.reading[target] = true // By the first scan, whose groups a plan should get all at once.
+	}
+	return p
+}
+
+// run reads all groups every interval and the followed ones more often, until ctx ends.
+func (p *poller) run(ctx context.Context, interval time.Duration) {
+	go wait.UntilWithContext(ctx, func(ctx context.Context) {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		p.start(ctx, p.followed, false)
+	}, followInterval)
+	wait.UntilWithContext(ctx, p.scan, interval)
+}
+
+func (p *poller) scan(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, readTimeout)
+	defer cancel()
+	began, views, complete := time.Now(), map[cloud.Target]cloud.View{}, true
+	for _, tags := range p.tags {
+		found, err := p.cloud.Discover(ctx, tags)
+		if err != nil {
+			slog.Error("--node-group-auto-discovery failed", "reason", cloud.FaultOf(err).Reason, "error", err)
+			complete = false
+		}
+		maps.Copy(views, found)
+	}
+	discovered := slices.Collect(maps.Keys(views))
+	p.mu.Lock()
+	rest := slices.DeleteFunc(slices.Clone(p.targets), func(t cloud.Target) bool { _, found := views[t]; return found })
+	p.mu.Unlock()
+	maps.Copy(views, p.cloud.Read(ctx, rest))
+
+	p.mu.Lock()
+	p.discovered, p.complete = discovered, complete
+	maps.DeleteFunc(p.reads, func(t cloud.Target, _ timedRead) bool { return !slices.Contains(p.targets, t) })
+	p.store(views, began)
+	p.mu.Unlock()
+	p.landed(true)
+}
+
+// start reads the targets that are not being read. p.mu is held.
+func (p *poller) start(ctx context.Context, targets []cloud.Target, asked bool) {
+	var idle []cloud.Target
+	for _, target := range targets {
+		if !p.reading[target] {
+			p.reading[target] = true
+			idle = append(idle, target)
+		}
+	}
+	if len(idle) == 0 {
+		return
+	}
+	go func() {
+		ctx, cancel := context.WithTimeout(ctx, readTimeout)
+		defer cancel()
+		began := time.Now()
+		views := p.cloud.Read(ctx, idle)
+		p.mu.Lock()
+		p.store(views, began)
+		p.mu.Unlock()
+		p.landed(asked)
+	}()
+}
+
+// store keeps the last group that could be read beside a later fault. p.mu is held.
+func (p *poller) store(views map[cloud.Target]cloud.View, began time.Time) {
+	for target, view := range views {
+		delete(p.reading, target)
+		last := p.reads[target]
+		if last.began.After(began) {
+			continue
+		}
+		if view.Group == nil {
+			view.Group = last.Group
+		}
+		p.reads[target] = timedRead{View: view, began: began, ended: time.Now()}
+	}
+}
+
+// refresh reads targets now.
+func (p *poller) refresh(ctx context.Context, targets ...cloud.Target) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.start(ctx, targets, true)
+}
+
+// watch sets the groups that each scan reads, and those among them that are read more often.
+func (p *poller) watch(targets, followed []cloud.Target) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.targets, p.followed = targets, followed
+}
+
+func (p *poller) latest() (reads map[cloud.Target]plan.Read, discovered []cloud.Target, complete bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	reads = make(map[cloud.Target]plan.Read, len(p.reads))
+	for target, read := range p.reads {
+		reads[target] = plan.Read{View: read.View, Age: time.Since(read.ended)}
+	}
+	return reads, p.discovered, p.complete
+}
