@@ -51,7 +51,7 @@ func SetUp(ctx context.Context) (Tools, error) {
 
 // conda-forge's etcd is too old for today's API server, so it is always built.
 func setUpEtcd(ctx context.Context, root string) (string, error) {
-	dir, err := fromModule(ctx, root, "etcd", "about a minute", func(module, dir string) error {
+	dir, err := fromModule(ctx, root, "etcd", "about 2 minutes of CPU", func(module, dir string) error {
 		_, err := goCommand(ctx, module, "build", "-o", filepath.Join(dir, "etcd"), "go.etcd.io/etcd/server/v3")
 		return err
 	})
@@ -70,7 +70,7 @@ func setUpKubernetes(ctx context.Context, root string) (string, error) {
 	case "conda":
 		return Conda(ctx, "kubernetes-"+condaKubernetes, "kubernetes-server="+condaKubernetes, "kubernetes-client="+condaKubernetes)
 	case "source":
-		return fromModule(ctx, root, "kubernetes", "about 11 minutes of CPU", func(module, dir string) error {
+		return fromModule(ctx, root, "kubernetes", "10 to 30 minutes of CPU", func(module, dir string) error {
 			return buildKubernetes(ctx, module, dir)
 		})
 	default:
