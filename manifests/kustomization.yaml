@@ -4,6 +4,8 @@ resources:
 - namespace.yaml
 - crds/spillway.sh_nodegroups.yaml
 - crds/spillway.sh_pressurepolicies.yaml
+- agent-policy.yaml
+- agent.yaml
 - webhook-rbac.yaml
 - webhook.yaml
 - scaler.yaml

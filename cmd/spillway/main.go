@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 	"sigs.k8s.io/controller-runtime/pkg/manager/signals"
 
+	"spillway.sh/spillway/agent"
 	"spillway.sh/spillway/scaler"
 	"spillway.sh/spillway/webhook"
 )
@@ -19,6 +20,7 @@ func main() {
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
+	root.AddCommand(agent.Command())
 	root.AddCommand(webhook.Command())
 	root.AddCommand(scaler.Command())
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {

@@ -18,8 +18,10 @@ func TestSpanHoldsTheServersTime(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 1))
 	upTo := func(d time.Duration) time.Duration { return time.Duration(random.Int64N(int64(d))) }
 	for range 500 {
-		offset, ppm := upTo(10*time.Minute)-5*time.Minute, time.Duration(random.IntN(900)-450)
-		local := func(server time.Time) time.Time { return server.Add(offset + server.Sub(start)/1e6*ppm) }
+		offset, ppm := upTo(10*time.Minute)-5*time.Minute, random.Int64N(900)-450
+		local := func(server time.Time) time.Time {
+			return server.Add(offset + time.Duration(server.Sub(start).Milliseconds()*ppm))
+		}
 		now, estimate := start, Estimate{}
 		for range 30 {
 			sent, dated := now, now.Add(upTo(time.Second))

@@ -13,7 +13,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/utils/ptr"
 
 	"spillway.sh/spillway/api/v1alpha1"
 	"spillway.sh/spillway/internal/reason"
@@ -92,8 +91,8 @@ func Write(lease *coordinationv1.Lease, node *corev1.Node, r Reading, now time.T
 	metav1.SetMetaDataLabel(&lease.ObjectMeta, v1alpha1.LabelReading, labelValue)
 	metav1.SetMetaDataAnnotation(&lease.ObjectMeta, v1alpha1.AnnotationReading, string(text))
 	lease.Spec = coordinationv1.LeaseSpec{
-		HolderIdentity:       ptr.To(node.Name),
-		LeaseDurationSeconds: ptr.To(int32(Lifetime / time.Second)),
+		HolderIdentity:       new(node.Name),
+		LeaseDurationSeconds: new(int32(Lifetime / time.Second)),
 		RenewTime:            &metav1.MicroTime{Time: now},
 	}
 	return nil
@@ -139,7 +138,7 @@ func (l *Load) rounded() *Load {
 	short := *l
 	short.BusyPercent = tenths(l.BusyPercent)
 	if l.WaitingPercent != nil {
-		short.WaitingPercent = ptr.To(tenths(*l.WaitingPercent))
+		short.WaitingPercent = new(tenths(*l.WaitingPercent))
 	}
 	return &short
 }

@@ -9,7 +9,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/utils/ptr"
 
 	"spillway.sh/spillway/api/v1alpha1"
 	"spillway.sh/spillway/internal/reason"
@@ -18,7 +17,7 @@ import (
 var (
 	now    = time.Date(2026, 5, 1, 12, 0, 0, 0, time.UTC)
 	closed = Reading{State: Closed, Reason: reason.CPUContended, Mode: v1alpha1.ModeSteer,
-		Load: &Load{CPUs: 4, Signal: BusyAndWaiting, BusyPercent: 97.2549, WaitingPercent: ptr.To(40.06)}}
+		Load: &Load{CPUs: 4, Signal: BusyAndWaiting, BusyPercent: 97.2549, WaitingPercent: new(40.06)}}
 )
 
 func published(t *testing.T) *coordinationv1.Lease {

@@ -1,0 +1,98 @@
+package agent
+
+import (
+	"errors"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	dto "github.com/prometheus/client_model/go"
+
+	"spillway.sh/spillway/internal/reading"
+)
+
+const (
+	sampleInterval = time.Second
+	// window is how many intervals a load spans. It also rides out a failed read or two.
+	window = 3
+)
+
+// counters are the kernel's totals, in seconds.
+type counters struct {
+	at                  time.Time
+	cpus                int
+	busy, idle, waiting float64
+	hasPSI              bool
+}
+
+func readCounters(kernel prometheus.Gatherer, now time.Time) (counters, error) {
+	families, err := kernel.Gather()
+	c := counters{at: now}
+	for _, family := range families {
+		for _, metric := range family.GetMetric() {
+			switch family.GetName() {
+			case "node_cpu_seconds_total":
+				c.addCPU(metric)
+			case "node_pressure_cpu_waiting_seconds_total":
+				c.waiting, c.hasPSI = metric.GetCounter().GetValue(), true
+			}
+		}
+	}
+	if err == nil && c.cpus == 0 {
+		err = errors.New("its file stat is missing, unreadable or lists no CPU")
+	}
+	return c, err
+}
+
+func (c *counters) addCPU(metric *dto.Metric) {
+	seconds := metric.GetCounter().GetValue()
+	for _, label := range metric.GetLabel() {
+		switch {
+		case label.GetName() != "mode":
+		case label.GetValue() == "idle":
+			c.cpus++
+			c.idle += seconds
+		case label.GetValue() == "iowait":
+			c.idle += seconds
+		default: // Steal too: a new pod could not have that time either.
+			c.busy += seconds
+		}
+	}
+}
+
+// meter turns counters into shares of the last few seconds.
+type meter struct {
+	recent []counters // zero where a read failed
+}
+
+// sample reads the kernel once. The load is nil while it is unknown.
+func (m *meter) sample(kernel prometheus.Gatherer, now time.Time) (*reading.Load, error) {
+	c, err := readCounters(kernel, now)
+	if err != nil {
+		c = counters{}
+	}
+	m.recent = append(m.recent[max(0, len(m.recent)-window):], c)
+	var first, last counters
+	for _, c := range m.recent {
+		if c.cpus == 0 {
+			continue
+		}
+		if c.cpus != first.cpus { // Totals over different CPUs do not compare.
+			first = c
+		}
+		last = c
+	}
+	return loadBetween(first, last), err
+}
+
+func loadBetween(first, last counters) *reading.Load {
+	busy, idle := last.busy-first.busy, last.idle-first.idle
+	if busy < 0 || idle < 0 || busy+idle == 0 {
+		return nil
+	}
+	load := &reading.Load{CPUs: last.cpus, Signal: reading.BusyOnly, BusyPercent: 100 * (busy / (busy + idle))}
+	if waiting := last.waiting - first.waiting; first.hasPSI && last.hasPSI && waiting >= 0 {
+		load.Signal = reading.BusyAndWaiting
+		load.WaitingPercent = new(min(100, 100*waiting/last.at.Sub(first.at).Seconds()))
+	}
+	return load
+}
