@@ -1,0 +1,156 @@
+// Package story plays Spillway's main job on this machine's real CPUs: a node
+// closes, pods wait, a group grows, the pods run. The demo shows it, and a test
+// checks it.
+package story
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"runtime"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"spillway.sh/spillway/e2e/internal/awssim"
+	"spillway.sh/spillway/e2e/internal/lab"
+)
+
+// The cast. By their requests all the pods fit on one node, so only real load can make them wait.
+const (
+	Group     = "web"
+	FirstPods = 2
+	LaterPods = 3
+
+	podCPU = "500m"
+)
+
+// With the default timers, the story would take several minutes.
+const manifests = `
+apiVersion: spillway.sh/v1alpha1
+kind: PressurePolicy
+metadata: {name: demo}
+spec:
+  detection: {warmUp: 0s, closeAfter: 10s, closeAfterWaiting: 5s, openAfter: 5s}
+---
+apiVersion: spillway.sh/v1alpha1
+kind: NodeGroup
+metadata: {name: ` + Group + `}
+spec: {autoScalingGroup: ` + Group + `}
+`
+
+// Story is a cluster with one node, this machine, in a simulated Auto Scaling group.
+type Story struct {
+	Cloud *lab.Cloud
+	// Machine is the name of the node whose agent reads the real kernel.
+	Machine string
+
+	cluster     *lab.Cluster
+	agent       *lab.Daemon
+	stopBurning func()
+}
+
+// Prepare creates the group and the first pods, and starts Spillway. A new
+// instance takes boot to become a ready node.
+func Prepare(ctx context.Context, cluster *lab.Cluster, boot time.Duration) (*Story, error) {
+	s := &Story{Cloud: cluster.StartCloud(awssim.Config{}), cluster: cluster}
+	group := awssim.Group{Name: Group, Desired: 1, Min: 1, Max: 5}
+	if _, err := s.Cloud.AddGroup(ctx, group, lab.Nodes{JoinAfter: boot / 2, ReadyAfter: boot / 2}); err != nil {
+		return nil, err
+	}
+	s.Machine = s.Cloud.Instances(Group)[0].Hostname
+	if err := cluster.Apply(ctx, manifests); err != nil {
+		return nil, err
+	}
+	// Before the daemons, for this machine may be overloaded already.
+	if err := cluster.Client.Create(ctx, lab.Deployment(Group, FirstPods, lab.Requests(podCPU, ""))); err != nil {
+		return nil, err
+	}
+	if err := lab.Poll(ctx, lab.Patience, func() error {
+		pods, err := s.pods(ctx)
+		return cmp.Or(err, lab.Want(pods.running[s.Machine] == FirstPods, "the first pods do not run"))
+	}); err != nil {
+		return nil, err
+	}
+	for _, command := range []string{"scaler", "webhook"} {
+		if _, err := cluster.StartDaemon(ctx, lab.Spec{Command: command}); err != nil {
+			return nil, err
+		}
+	}
+	var err error
+	s.agent, err = cluster.StartDaemon(ctx, lab.Spec{Command: "agent", Node: s.Machine})
+	return s, err
+}
+
+// Step is one turn of the story.
+type Step struct {
+	Title string
+
+	begin func(context.Context) error // may be nil
+	done  func(Scene) error
+}
+
+// Steps are the story, in order. Only burning CPU and adding replicas are our doing.
+func (s *Story) Steps() []Step {
+	return []Step{
+		{Title: fmt.Sprintf("This machine is the group's only node, and runs %d pods", FirstPods), done: func(now Scene) error {
+			return lab.Want(now.Busy != nil && now.Nodes[0].InGroup, "the agent or the scaler has not seen the node")
+		}},
+		{Title: "Its CPUs are put under real load, and the agent closes it", begin: s.burn, done: func(now Scene) error {
+			return lab.Want(now.Nodes[0].Holding, "it is open; under a container's CPU limit, the load cannot fill the machine")
+		}},
+		{Title: fmt.Sprintf("%d new pods wait, although their requests would fit", LaterPods), begin: s.addPods, done: func(now Scene) error {
+			return lab.Want(now.Waiting == LaterPods, "%d pods wait", now.Waiting)
+		}},
+		{Title: "The scaler grows the Auto Scaling group", done: func(now Scene) error {
+			return lab.Want(now.Desired > 1, "its desired capacity is %d", now.Desired)
+		}},
+		{Title: "A new node joins, and the pods run there", done: func(now Scene) error {
+			moved := 0
+			for _, node := range now.Nodes[1:] {
+				moved += node.Pods
+			}
+			return lab.Want(moved >= LaterPods, "%d pods run on new nodes", moved)
+		}},
+	}
+}
+
+// CoolDown is a last step that can end only if nothing else loads the machine.
+func (s *Story) CoolDown() Step {
+	stop := func(context.Context) error {
+		s.stopBurning()
+		return nil
+	}
+	return Step{Title: "The load ends, and the node opens again", begin: stop, done: func(now Scene) error {
+		return lab.Want(!now.Nodes[0].Closed, "something else keeps this machine busy")
+	}}
+}
+
+// Play starts a step, and shows watch every scene until the step is done.
+func (s *Story) Play(ctx context.Context, step Step, patience time.Duration, watch func(Scene)) error {
+	if step.begin != nil {
+		if err := step.begin(ctx); err != nil {
+			return err
+		}
+	}
+	return lab.Poll(ctx, patience, func() error {
+		now, err := s.Look(ctx)
+		if err != nil {
+			return err
+		}
+		watch(now)
+		return step.done(now)
+	})
+}
+
+// burn runs more burners than there are CPUs, so that tasks also wait.
+func (s *Story) burn(context.Context) (err error) {
+	s.stopBurning, err = s.cluster.Burn(2 * runtime.NumCPU())
+	return err
+}
+
+func (s *Story) addPods(ctx context.Context) error {
+	patch := fmt.Appendf(nil, `{"spec":{"replicas":%d}}`, FirstPods+LaterPods)
+	return s.cluster.Client.Patch(ctx, lab.Deployment(Group, 0), client.RawPatch(types.MergePatchType, patch))
+}
