@@ -15,8 +15,11 @@ type Timing struct {
 	Shutdown   time.Duration // from shutting-down to terminated
 	Modify     time.Duration // a fleet stays modifying
 	HistoryLag time.Duration // until an event shows in a fleet's history
-	Retry      time.Duration // between failed launches; 0 means 2 s
+	Rebalance  time.Duration // zones stay out of balance before AZRebalance acts
+	Retry      time.Duration // between failed launches, and between rebalances; 0 means 2 s
 }
+
+const defaultRetry = 2 * time.Second
 
 // Account is the simulated state. It is not safe for concurrent use, and its
 // time moves only when its Sim moves it.
@@ -31,6 +34,9 @@ type Account struct {
 	random       *rand.Rand
 	firstHost    int // varies with the seed, so that two accounts can share a cluster
 	launchFaults []*LaunchFault
+	launches     map[string]LaunchResult // by client token
+	queue        []Message
+	duplicates   int
 	wake         time.Time // when the next step is due; zero if none is
 }
 
@@ -90,10 +96,14 @@ func (a *Account) stepGroup(g *GroupState) {
 		return
 	}
 	if g.Kind == ASG && !g.suspended(Terminate) {
+		a.finishRebalance(g)
 		a.shrink(g)
 	}
 	if (g.Kind == ASG || g.FleetType == Maintain) && !g.suspended(Launch) && a.reached(g.retryAt) {
 		a.grow(g)
+	}
+	if g.Kind == ASG {
+		a.rebalance(g)
 	}
 }
 

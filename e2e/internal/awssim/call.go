@@ -16,6 +16,7 @@ type Service string
 const (
 	AutoScaling Service = "autoscaling"
 	EC2         Service = "ec2"
+	SQS         Service = "sqs"
 )
 
 // Call is one request. Each of the SDK's retries is a Call of its own.
@@ -31,10 +32,11 @@ type Call struct {
 
 // Codes for Fault.Error. The first two go out in each service's own spelling.
 const (
-	Throttled   Code = "Throttling"
-	Denied      Code = "AccessDenied"
-	Unavailable Code = "ServiceUnavailable"
-	Contention  Code = "ResourceContention"
+	Throttled      Code = "Throttling"
+	Denied         Code = "AccessDenied"
+	Unavailable    Code = "ServiceUnavailable"
+	Contention     Code = "ResourceContention"
+	CallInProgress Code = "IdempotentCallInProgress"
 )
 
 // Fault changes how matching calls are served. Its effects come in the order

@@ -7,7 +7,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"time"
 )
 
 // offer is one thing that a group can launch.
@@ -72,7 +71,7 @@ func (a *Account) grow(g *GroupState) (launched []*Instance) {
 	for Capacity(active, false) < float64(g.Desired) {
 		in := a.launchBest(g, active)
 		if in == nil {
-			g.retryAt = a.after(cmp.Or(a.timing.Retry, 2*time.Second))
+			g.retryAt = a.after(cmp.Or(a.timing.Retry, defaultRetry))
 			break
 		}
 		active, launched = append(active, in), append(launched, in)
@@ -88,9 +87,6 @@ func (a *Account) launchBest(g *GroupState, active []*Instance) *Instance {
 		a.failFleet(g, BadTemplate, g.Type, g.Zones[0])
 		return nil
 	}
-	if g.RandomType {
-		a.random.Shuffle(len(offers), func(i, j int) { offers[i], offers[j] = offers[j], offers[i] })
-	}
 	counts := zoneCounts(active)
 	zones := slices.SortedStableFunc(slices.Values(g.Zones), func(x, y string) int { return counts[x] - counts[y] })
 	if g.BalancedOnly {
@@ -99,17 +95,31 @@ func (a *Account) launchBest(g *GroupState, active []*Instance) *Instance {
 	var cause Cause
 	last := offers[len(offers)-1].instanceType.Name
 	for _, zone := range zones {
-		for _, o := range offers {
-			if cause = a.launchFault(g.Name, o.instanceType.Name, zone); cause == "" || cause == NeverJoins {
-				in := a.launch(g, o, zone)
-				in.NeverJoins = cause == NeverJoins
-				return in
-			}
+		var in *Instance
+		if in, cause = a.launchIn(g, zone); in != nil {
+			return in
 		}
 		a.failActivity(g, cause, last, zone)
 	}
 	a.failFleet(g, cause, last, zones[len(zones)-1])
 	return nil
+}
+
+// launchIn tries each of the group's types in one zone. If all fail, it says why the last did.
+func (a *Account) launchIn(g *GroupState, zone string) (*Instance, Cause) {
+	offers, _ := a.offers(g.Group) // a bad template has none
+	if g.RandomType {
+		a.random.Shuffle(len(offers), func(i, j int) { offers[i], offers[j] = offers[j], offers[i] })
+	}
+	cause := BadTemplate
+	for _, o := range offers {
+		if cause = a.launchFault(g.Name, o.instanceType.Name, zone); cause == "" || cause == NeverJoins {
+			in := a.launch(g, o, zone)
+			in.NeverJoins = cause == NeverJoins
+			return in, ""
+		}
+	}
+	return nil, cause
 }
 
 func (a *Account) launch(g *GroupState, o offer, zone string) *Instance {
@@ -122,6 +132,8 @@ func (a *Account) launch(g *GroupState, o offer, zone string) *Instance {
 	}
 	if g.Kind != ASG {
 		in.Spot = Capacity(a.Active(g.Name), true) >= float64(g.OnDemand)
+	} else if g.OnDemandBase > 0 {
+		in.Spot = g.Spot && Capacity(a.Active(g.Name), true) >= float64(g.OnDemandBase)
 	}
 	a.Instances = append(a.Instances, in)
 	a.enter(in, Pending, a.timing.Boot)
@@ -144,10 +156,12 @@ func (a *Account) instanceTags(g *GroupState) map[string]string {
 	return tags
 }
 
-// shrink terminates instances of AWS's choosing while what stays is enough.
-func (a *Account) shrink(g *GroupState) {
+func (a *Account) shrink(g *GroupState) { a.terminateExcess(g, ByScaleIn) }
+
+// terminateExcess terminates instances of AWS's choosing while what stays is enough.
+func (a *Account) terminateExcess(g *GroupState, by Chooser) {
 	for {
-		active := a.Active(g.Name)
+		active := slices.DeleteFunc(a.Active(g.Name), func(in *Instance) bool { return in.extra && in.Phase == Pending })
 		excess := Capacity(active, false) - float64(g.Desired)
 		candidates := slices.DeleteFunc(slices.Clone(active), func(in *Instance) bool {
 			return in.Weight > excess || in.Protected || g.Kind == ASG && in.Phase != Running
@@ -156,10 +170,18 @@ func (a *Account) shrink(g *GroupState) {
 			return
 		}
 		if g.Kind == ASG {
-			candidates = inFullestZones(candidates, zoneCounts(active))
+			candidates = inFullestZones(inDroppedZones(candidates, g.Zones), zoneCounts(active))
 		}
-		a.terminate(candidates[a.random.IntN(len(candidates))], ByScaleIn, g.TerminationHook)
+		a.terminate(candidates[a.random.IntN(len(candidates))], by, g.TerminationHook)
 	}
+}
+
+// inDroppedZones narrows candidates to those outside the group's zones, if there are any.
+func inDroppedZones(candidates []*Instance, zones []string) []*Instance {
+	if dropped := slices.DeleteFunc(slices.Clone(candidates), func(in *Instance) bool { return slices.Contains(zones, in.Zone) }); len(dropped) > 0 {
+		return dropped
+	}
+	return candidates
 }
 
 func inFullestZones(candidates []*Instance, counts map[string]int) []*Instance {

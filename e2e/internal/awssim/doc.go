@@ -17,6 +17,9 @@
 //	sim.Inject(awssim.Fault{Action: "TerminateInstanceInAutoScalingGroup", Times: 1,
 //		After: func(awssim.Call) { kill() }, LoseReply: true})
 //
+//	// Events go to the SQS queue at server.QueueURL, as from EventBridge.
+//	sim.WarnOfReclaim(sim.Instances(spot)[0].ID, 2*time.Minute)
+//
 //	sim.Desired(web)    // desired or target capacity
 //	sim.Instances(web)  // those that nobody has terminated
 //	sim.Terminated(web) // the rest, each with who chose it
@@ -30,6 +33,6 @@
 // Methods of Sim panic on a name that does not exist or a group that AWS
 // would not create: both are mistakes in the test.
 //
-// Not simulated: zone rebalancing, instance refresh, warm pools, prices,
-// interruption notices, and IAM beyond a denied call.
+// Not simulated: the work of an instance refresh or a warm pool (both are only
+// reported), Capacity Rebalancing, prices, and IAM beyond a denied call.
 package awssim

@@ -33,7 +33,7 @@ const (
 // Process is an Auto Scaling process that can be suspended.
 type Process string
 
-// Suspending AZRebalance is reported and has no other effect.
+// The processes whose suspension has an effect.
 const (
 	Launch      Process = "Launch"
 	Terminate   Process = "Terminate"
@@ -79,10 +79,12 @@ type Group struct {
 	// For an ASG only.
 	Min, Max        int // a Max of 0 means 10, or Desired if that is more, when the group is added
 	Spot            bool
+	OnDemandBase    int  // of a Spot group: this much is On-Demand
+	WarmPool        bool // is reported, and stays empty
 	Suspended       []Process
 	ProtectNew      bool
 	BalancedOnly    bool          // do not try another zone when the emptiest fails
-	TerminationHook time.Duration // spent in Terminating:Wait
+	TerminationHook time.Duration // the longest stay in Terminating:Wait, without a heartbeat
 
 	// For a fleet only.
 	FleetType  FleetType
@@ -104,12 +106,14 @@ type GroupState struct {
 	Created    time.Time
 	Activities []Activity // of an ASG, oldest first
 	History    []Event    // of a fleet, oldest first
+	Refreshes  []Refresh  // of an ASG, newest first
 
 	reactAt       time.Time // the group acts on a change no sooner
 	retryAt       time.Time // nor, after a failed launch, launches
 	cooldownUntil time.Time
 	failure       Cause // of the last attempt to launch
 	modification  *modification
+	rebalancing   rebalancing
 }
 
 func (g Group) clone() Group {

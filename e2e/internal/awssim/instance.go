@@ -22,10 +22,11 @@ type Chooser string
 
 // The choosers.
 const (
-	ByCaller   Chooser = "caller"   // an API call named the instance
-	ByScaleIn  Chooser = "scale-in" // AWS picked it after capacity was lowered
-	ByReclaim  Chooser = "reclaim"
-	ByDeletion Chooser = "deletion" // its group is being deleted
+	ByCaller    Chooser = "caller"    // an API call named the instance
+	ByScaleIn   Chooser = "scale-in"  // AWS picked it after capacity was lowered
+	ByRebalance Chooser = "rebalance" // AZRebalance picked it after launching its replacement
+	ByReclaim   Chooser = "reclaim"
+	ByDeletion  Chooser = "deletion" // its group is being deleted
 )
 
 // Instance is an EC2 instance.
@@ -47,7 +48,10 @@ type Instance struct {
 	NeverJoins bool
 	ChosenBy   Chooser // empty until it is terminated
 
-	until time.Time // when Phase ends, unless it is Running or Terminated
+	until     time.Time // when Phase ends, unless it is Running or Terminated
+	reclaimAt time.Time // zero unless it was warned
+	hookToken string
+	extra     bool // launched on top of desired capacity: it displaces another only once it runs
 }
 
 // ProviderID is the spec.providerID of the instance's Node.
@@ -99,6 +103,9 @@ func (a *Account) boot(in *Instance) {
 }
 
 func (a *Account) stepInstance(in *Instance) {
+	if !in.reclaimAt.IsZero() && a.reached(in.reclaimAt) {
+		a.terminate(in, ByReclaim, 0)
+	}
 	if in.Phase == Running || in.Phase == Terminated || !a.reached(in.until) {
 		return
 	}
@@ -123,7 +130,7 @@ func (a *Account) terminate(in *Instance, by Chooser, hook time.Duration) {
 	}
 	in.ChosenBy = by
 	if hook > 0 {
-		a.enter(in, Held, hook)
+		a.hold(in, hook)
 	} else {
 		a.enter(in, ShuttingDown, a.timing.Shutdown)
 	}
@@ -134,10 +141,11 @@ func (a *Account) terminate(in *Instance, by Chooser, hook time.Duration) {
 }
 
 var terminationCauses = map[Chooser]string{
-	ByCaller:   "an instance was taken out of service in response to a user request.",
-	ByScaleIn:  "an instance was taken out of service in response to a difference between desired and actual capacity.",
-	ByReclaim:  "an instance was taken out of service in response to an EC2 health check indicating it has been terminated or stopped.",
-	ByDeletion: "an instance was taken out of service because its group is being deleted.",
+	ByCaller:    "an instance was taken out of service in response to a user request.",
+	ByScaleIn:   "an instance was taken out of service in response to a difference between desired and actual capacity.",
+	ByRebalance: "an instance was taken out of service to balance the group's zones.",
+	ByReclaim:   "an instance was taken out of service in response to an EC2 health check indicating it has been terminated or stopped.",
+	ByDeletion:  "an instance was taken out of service because its group is being deleted.",
 }
 
 // FindInstances returns the named instances, or EC2's error if one is unknown.

@@ -36,7 +36,7 @@ func New(c Config) *Sim {
 	random := rand.New(rand.NewPCG(c.Seed, 0))
 	return &Sim{now: c.Now, account: &Account{
 		Now: c.Now(), Unverified: c.Unverified, timing: c.Timing,
-		random: random, firstHost: 10 + random.IntN(50000),
+		random: random, firstHost: 10 + random.IntN(50000), launches: map[string]LaunchResult{},
 	}}
 }
 

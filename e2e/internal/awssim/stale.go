@@ -34,10 +34,10 @@ func (s *Sim) indexAt(t time.Time) int {
 	return 0
 }
 
-// viewFor returns the account that a call sees. Writes always see the present.
+// viewFor returns the account that a call sees. Writes and the queue always see the present.
 func (s *Sim) viewFor(call Call, faults []Fault) *Account {
 	view := s.account
-	if call.Mutating {
+	if call.Mutating || call.Service == SQS {
 		view.after(0)
 		return view
 	}

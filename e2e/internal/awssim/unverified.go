@@ -31,6 +31,15 @@ type Unverified struct {
 	// SuspensionRefusesTerminate refuses termination by ID while the Terminate
 	// process is suspended. Off, suspension stops only AWS's own scale-in.
 	SuspensionRefusesTerminate bool
+	// RebalanceToleratesTwo makes AZRebalance leave a gap of two alone, unless
+	// a zone is empty. Off, it acts on any gap above one.
+	RebalanceToleratesTwo bool
+	// RebalanceLaunchesPastProtection makes AZRebalance launch even when all
+	// that it wants to replace is protected. Some other instance then goes.
+	RebalanceLaunchesPastProtection bool
+	// LaunchLeavesDesired makes LaunchInstances leave desired capacity alone, so
+	// that the group scales in once the new instances run. Off, it is raised.
+	LaunchLeavesDesired bool
 	// OtherFailureWording reports a quota as VcpuLimitExceeded, and a full
 	// subnet without InsufficientFreeAddressesInSubnet.
 	OtherFailureWording bool
@@ -60,6 +69,7 @@ func AllOn() Unverified {
 	return Unverified{
 		true, true, true, true, true, true, true, true, true,
 		true, true, true, true, true, true, true, true, true,
+		true, true, true,
 	}
 }
 

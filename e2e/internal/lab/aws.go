@@ -11,14 +11,15 @@ import (
 )
 
 // briskAWS keeps every asynchronous step visible, and tests short.
-var briskAWS = awssim.Timing{React: 200 * time.Millisecond, Boot: 300 * time.Millisecond, Shutdown: 500 * time.Millisecond, Modify: time.Second}
+var briskAWS = awssim.Timing{React: 200 * time.Millisecond, Boot: 300 * time.Millisecond, Shutdown: 500 * time.Millisecond, Modify: time.Second, Rebalance: time.Second}
 
 // Cloud is a simulated AWS account whose instances join a cluster.
 type Cloud struct {
 	*awssim.Sim
 	*joiner
 
-	URL string
+	URL      string
+	QueueURL string
 
 	server *wire.Server
 }
@@ -29,7 +30,7 @@ func (c *Cluster) StartCloud(config awssim.Config) *Cloud {
 	config.Timing = cmp.Or(config.Timing, briskAWS)
 	sim := awssim.New(config)
 	cloud := &Cloud{Sim: sim, server: wire.Serve(sim)}
-	cloud.URL = cloud.server.URL
+	cloud.URL, cloud.QueueURL = cloud.server.URL, cloud.server.QueueURL
 	cloud.joiner = c.startJoiner(pollInterval/2, func(context.Context) ([]awssim.Instance, error) { return sim.AllInstances(), nil })
 	c.SetEnv("AWS_ENDPOINT_URL", cloud.URL)
 	c.background.Go(func() {

@@ -12,6 +12,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
 	asgtypes "github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/sqs"
 	"github.com/aws/smithy-go"
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
@@ -22,7 +23,7 @@ import (
 
 var (
 	epoch  = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
-	timing = awssim.Timing{React: time.Second, Boot: 10 * time.Second, Shutdown: 20 * time.Second, Modify: 30 * time.Second, Retry: time.Minute}
+	timing = awssim.Timing{React: time.Second, Boot: 10 * time.Second, Shutdown: 20 * time.Second, Modify: 30 * time.Second, Rebalance: 5 * time.Second, Retry: time.Minute}
 )
 
 // account is a simulator on a clock of the test's, with real clients that do not retry.
@@ -32,6 +33,8 @@ type account struct {
 	elapsed atomic.Int64
 	asg     *autoscaling.Client
 	ec2     *ec2.Client
+	sqs     *sqs.Client
+	queue   *string
 }
 
 func newAccount(t *testing.T, u awssim.Unverified) *account {
@@ -46,6 +49,7 @@ func newAccount(t *testing.T, u awssim.Unverified) *account {
 		Credentials: credentials.NewStaticCredentialsProvider("test", "test", ""),
 	}
 	a.asg, a.ec2 = autoscaling.NewFromConfig(config), ec2.NewFromConfig(config)
+	a.sqs, a.queue = sqs.NewFromConfig(config), &server.QueueURL
 	return a
 }
 

@@ -1,7 +1,6 @@
 package wire
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -29,7 +28,7 @@ func encodeASG(a *awssim.Account, g *awssim.GroupState, withInstances bool) elem
 	}
 	return node("member",
 		text("AutoScalingGroupName", g.Name),
-		text("AutoScalingGroupARN", fmt.Sprintf("arn:aws:autoscaling:%s:%s:autoScalingGroup:%s:autoScalingGroupName/%s", awssim.Region, accountID, requestID, g.Name)),
+		text("AutoScalingGroupARN", awssim.GroupARN(g.Name)),
 		number("MinSize", g.Min), number("MaxSize", g.Max), number("DesiredCapacity", g.Desired), optional("DesiredCapacityType", g.Unit),
 		number("DefaultCooldown", int(awssim.Cooldown/time.Second)), text("HealthCheckType", "EC2"), timestamp("CreatedTime", g.Created),
 		texts("AvailabilityZones", "member", g.Zones...), texts("AvailabilityZoneIds", "member", zoneIDs...),
@@ -37,6 +36,7 @@ func encodeASG(a *awssim.Account, g *awssim.GroupState, withInstances bool) elem
 		node("AvailabilityZoneDistribution", text("CapacityDistributionStrategy", strategy)),
 		texts("TerminationPolicies", "member", "Default"), boolean("NewInstancesProtectedFromScaleIn", g.ProtectNew),
 		when(g.Deleting, text("Status", "Delete in progress")),
+		when(g.WarmPool, node("WarmPoolConfiguration", number("MinSize", 0), text("PoolState", "Stopped"))),
 		encodeLaunchSource(a, g),
 		when(withInstances, node("Instances", instances...)),
 		node("SuspendedProcesses", each(g.Suspended, func(p awssim.Process) element {
@@ -67,7 +67,7 @@ func encodeLaunchSource(a *awssim.Account, g *awssim.GroupState) element {
 	})
 	return node("MixedInstancesPolicy",
 		node("LaunchTemplate", encodeASGTemplate(a, "LaunchTemplateSpecification", g.Template), node("Overrides", overrides...)),
-		node("InstancesDistribution", number("OnDemandBaseCapacity", 0), number("OnDemandPercentageAboveBaseCapacity", onDemandPercent)))
+		node("InstancesDistribution", number("OnDemandBaseCapacity", g.OnDemandBase), number("OnDemandPercentageAboveBaseCapacity", onDemandPercent)))
 }
 
 func encodeASGTemplate(a *awssim.Account, name string, ref awssim.TemplateRef) element {

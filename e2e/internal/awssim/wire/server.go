@@ -1,6 +1,6 @@
 // Package wire serves an awssim.Sim over the Auto Scaling and EC2 query
-// protocols. It refuses an action, parameter or filter that is not simulated,
-// so that none is ignored in silence.
+// protocols and SQS's JSON protocol. It refuses an action, parameter or filter
+// that is not simulated, so that none is ignored in silence.
 package wire
 
 import (
@@ -15,7 +15,8 @@ import (
 )
 
 const (
-	accountID = "123456789012"
+	accountID = awssim.AccountID
+	queuePath = "/" + accountID + "/" + awssim.QueueName
 	imageID   = "ami-0123456789abcdef0"
 	requestID = "00000000-0000-4000-8000-000000000000"
 )
@@ -42,9 +43,10 @@ type protocol struct {
 
 var protocols = map[string]*protocol{"2011-01-01": &autoScaling, "2016-11-15": &ec2}
 
-// Server serves both services at one URL on loopback.
+// Server serves all services at one URL on loopback.
 type Server struct {
-	URL string
+	URL      string
+	QueueURL string
 
 	sim     *awssim.Sim
 	http    *httptest.Server
@@ -57,7 +59,7 @@ func Serve(sim *awssim.Sim) *Server {
 	ctx, cancel := context.WithCancel(context.Background())
 	s := &Server{sim: sim, cancel: cancel}
 	s.http = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { s.serve(ctx, w, r) }))
-	s.URL = s.http.URL
+	s.URL, s.QueueURL = s.http.URL, s.http.URL+queuePath
 	return s
 }
 
@@ -68,19 +70,22 @@ func (s *Server) Close() {
 }
 
 func (s *Server) serve(ctx context.Context, w http.ResponseWriter, r *http.Request) {
+	if action, isSQS := strings.CutPrefix(r.Header.Get("X-Amz-Target"), sqsTarget); isSQS {
+		s.serveSQS(ctx, w, r, action)
+		return
+	}
 	p := protocols[r.PostFormValue("Version")]
 	if p == nil {
-		http.Error(w, "awssim serves only form posts for Auto Scaling 2011-01-01 and EC2 2016-11-15", http.StatusBadRequest)
+		http.Error(w, "awssim serves only SQS, and form posts for Auto Scaling 2011-01-01 and EC2 2016-11-15", http.StatusBadRequest)
 		return
 	}
 	name := r.PostFormValue("Action")
 	call := awssim.Call{Service: p.service, Action: name, Params: r.PostForm, Mutating: p.writes[name] != nil}
 	var reply []element
 	fault, err := s.sim.Handle(ctx, call, func(a *awssim.Account, fault awssim.Fault) (err error) {
-		if !strings.Contains(r.Header.Get("Authorization"), fmt.Sprintf("/%s/%s/aws4_request", awssim.Region, p.service)) {
-			return awssim.Errorf("AuthFailure", "The request must be signed for %s in %s.", p.service, awssim.Region)
+		if err = checkSignature(r, p.service); err == nil {
+			reply, err = newRequest(p, r.PostForm, fault, &s.cursors).run(a)
 		}
-		reply, err = newRequest(p, r.PostForm, fault, &s.cursors).run(a)
 		return err
 	})
 	if fault.LoseReply {
@@ -94,6 +99,13 @@ func (s *Server) serve(ctx context.Context, w http.ResponseWriter, r *http.Reque
 	w.Header().Set("Content-Type", "text/xml")
 	w.WriteHeader(status)
 	_, _ = w.Write(body.document()) // the caller may have been killed on purpose
+}
+
+func checkSignature(r *http.Request, service awssim.Service) error {
+	if !strings.Contains(r.Header.Get("Authorization"), fmt.Sprintf("/%s/%s/aws4_request", awssim.Region, service)) {
+		return awssim.Errorf("AuthFailure", "The request must be signed for %s in %s.", service, awssim.Region)
+	}
+	return nil
 }
 
 // translate gives an error its HTTP status and the service's own spelling.
@@ -110,7 +122,7 @@ func (p *protocol) translate(e *awssim.Error, action string, u awssim.Unverified
 			"User: arn:aws:iam::%s:user/lab is not authorized to perform: %s:%s because no identity-based policy allows it", accountID, p.service, action)}
 	case awssim.Unavailable:
 		return http.StatusServiceUnavailable, e
-	case awssim.Contention:
+	case awssim.Contention, awssim.CallInProgress:
 		return http.StatusInternalServerError, e
 	case "AuthFailure":
 		return http.StatusUnauthorized, e

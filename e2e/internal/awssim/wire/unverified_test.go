@@ -65,6 +65,21 @@ var probes = map[string]struct {
 		a.EditGroup("web", func(g *awssim.Group) { g.Suspended = []awssim.Process{awssim.Terminate} })
 		return codeOf(a.terminate(web[0], true))
 	}},
+	"RebalanceToleratesTwo": {"aabbc", "aaabc", func(a *account, _ []string) any {
+		db := a.lopsided(awssim.Group{}, "aaabc")
+		a.pass(time.Hour)
+		return a.zones(db)
+	}},
+	"RebalanceLaunchesPastProtection": {"false", "true", func(a *account, _ []string) any {
+		db := a.lopsided(awssim.Group{ProtectNew: true}, "aa")
+		a.pass(time.Hour)
+		return a.Rebalances(db) > 0
+	}},
+	"LaunchLeavesDesired": {"6 3", "4 2", func(a *account, _ []string) any {
+		must(a.launch("web", "t", 2))
+		a.pass(time.Hour)
+		return fmt.Sprint(a.Desired("web"), len(a.Instances("web")))
+	}},
 	"OtherFailureWording": {"false", "true", func(a *account, _ []string) any {
 		a.FailLaunches(awssim.LaunchFault{Cause: awssim.Quota})
 		return strings.Contains(*a.activities(a.AddGroup(awssim.Group{Name: "db", Desired: 1}))[0].StatusMessage, "VcpuLimitExceeded")
