@@ -1,8 +1,10 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"io"
+	"math"
 	"os"
 	"slices"
 	"strconv"
@@ -23,9 +25,9 @@ func newScreen(out *os.File) screen {
 		return &transcript{out: out, step: -1}
 	}
 	fmt.Fprint(out, enterView)
-	return &terminal{out: out, colour: os.Getenv("NO_COLOR") == "", rows: func() int {
-		_, rows, _ := term.GetSize(int(out.Fd()))
-		return max(rows, 24) // Some terminals say 0.
+	return &terminal{out: out, colour: os.Getenv("NO_COLOR") == "", size: func() (int, int) {
+		columns, rows, _ := term.GetSize(int(out.Fd()))
+		return cmp.Or(columns, 80), cmp.Or(rows, 24) // Some terminals say 0.
 	}}
 }
 
@@ -42,44 +44,47 @@ func printable(text string) string {
 	return out.String()
 }
 
-// Switch to the alternate screen, hide the cursor and clip long lines; and back.
+// Switch to the alternate screen and hide the cursor; and back.
 const (
-	enterView = "\x1b[?1049h\x1b[?25l\x1b[?7l"
-	leaveView = "\x1b[?7h\x1b[?25h\x1b[?1049l"
-	wrap      = "\x1b[?7h"
-	clip      = "\x1b[?7l"
+	enterView = "\x1b[?1049h\x1b[?25l"
+	leaveView = "\x1b[?25h\x1b[?1049l"
 )
 
 // terminal redraws the whole frame in place.
 type terminal struct {
 	out    io.Writer
 	colour bool
-	rows   func() int
+	size   func() (columns, rows int)
 	last   string
 }
 
 func (t *terminal) draw(f frame) {
 	gap := []line{{}}
 	top := slices.Concat([]line{{bold, "Spillway demo  " + f.clock()}}, f.legend(), gap, f.progress(), gap, f.gauges(), gap)
-	// The footer holds commands to copy, so it wraps, and the events and nodes give way to it.
-	room := max(0, t.rows()-len(top)-len(f.footer)-2)
-	cluster, events := f.cluster(), f.events()
-	cluster = cluster[:min(len(cluster), room)]
-	events = events[max(0, len(events)-max(0, room-len(cluster)-1)):]
-	if len(events) > 0 {
-		events = slices.Concat(gap, events)
+	// The footer holds commands to copy, so it wraps, and the rest gives way to it.
+	columns, rows := t.size()
+	for _, text := range f.footer {
+		rows -= 1 + len(text)/columns
 	}
-	body, footer := t.render(slices.Concat(top, cluster, events)), t.render(slices.Concat(gap, f.closing()))
-	if next := body + "\n" + wrap + footer; next != t.last {
+	rows = max(1, rows-len(gap))
+	body, events := slices.Concat(top, f.cluster()), f.events()
+	if room := min(len(events), rows-len(body)-len(gap)); room > 0 {
+		body = slices.Concat(body, gap, events[len(events)-room:])
+	}
+	next := t.render(body[:min(len(body), rows)], columns) + "\n" + t.render(slices.Concat(gap, f.closing()), math.MaxInt)
+	if next != t.last {
 		t.last = next
-		fmt.Fprint(t.out, "\x1b[H", clip, next, "\x1b[J")
+		fmt.Fprint(t.out, "\x1b[H", next, "\x1b[J")
 	}
 }
 
-func (t *terminal) render(lines []line) string {
+func (t *terminal) render(lines []line, columns int) string {
 	var rows []string
 	for _, l := range lines {
 		text := printable(l.text)
+		if runes := []rune(text); len(runes) > columns {
+			text = string(runes[:columns-1]) + "…"
+		}
 		if t.colour {
 			text = "\x1b[" + string(l.style) + "m" + text + "\x1b[0m"
 		}

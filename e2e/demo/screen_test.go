@@ -1,16 +1,19 @@
 package main
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
 	"spillway.sh/spillway/e2e/internal/story"
 )
 
+func smallWindow() (columns, rows int) { return 80, 24 }
+
 func TestTextFromTheClusterStaysText(t *testing.T) {
 	f := frame{scene: story.Scene{Events: []string{"a\x1b]0;title\a\nb\u202e\u009b"}}}
 	var live, plain strings.Builder
-	(&terminal{out: &live, colour: true, rows: func() int { return 24 }}).draw(f)
+	(&terminal{out: &live, colour: true, size: smallWindow}).draw(f)
 	(&transcript{out: &plain}).draw(f)
 	for _, got := range []string{live.String(), plain.String()} {
 		if want := `a\x1b]0;title\a\nb\u202e\u009b`; !strings.Contains(got, want) {
@@ -23,12 +26,15 @@ func TestCrowdedViewKeepsItsFooterOnScreen(t *testing.T) {
 	for _, nodes := range []int{1, 4, 50} {
 		f := frame{
 			steps: make([]story.Step, 6), footer: []string{"one", "two", "three"},
-			scene: story.Scene{Nodes: make([]story.Node, nodes), Events: make([]string, 50)},
+			scene: story.Scene{Nodes: make([]story.Node, nodes), Events: slices.Repeat([]string{strings.Repeat("x", 81)}, 50)},
 		}
 		var out strings.Builder
-		(&terminal{out: &out, rows: func() int { return 24 }}).draw(f)
+		(&terminal{out: &out, size: smallWindow}).draw(f)
 		if rows := strings.Count(out.String(), "\n") + 1; rows > 24 || !strings.Contains(out.String(), "three") {
 			t.Errorf("%d nodes take %d rows of 24: %q", nodes, rows, out.String())
+		}
+		if strings.Contains(out.String(), strings.Repeat("x", 80)) {
+			t.Errorf("a long event is not cut short: %q", out.String())
 		}
 	}
 }

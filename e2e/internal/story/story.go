@@ -100,7 +100,7 @@ func (s *Story) Steps() []Step {
 		{Title: "Its CPUs are put under real load, and the agent closes it", begin: s.burn, done: func(now Scene) error {
 			return lab.Want(now.Nodes[0].Holding, "it is open; under a container's CPU limit, the load cannot fill the machine")
 		}},
-		{Title: fmt.Sprintf("%d new pods wait, although their requests would fit", LaterPods), begin: s.addPods, done: func(now Scene) error {
+		{Title: fmt.Sprintf("The Deployment adds %d pods. They wait, although their requests would fit", LaterPods), begin: s.addPods, done: func(now Scene) error {
 			return lab.Want(now.Waiting == LaterPods, "%d pods wait", now.Waiting)
 		}},
 		{Title: "The scaler grows the Auto Scaling group", done: func(now Scene) error {
