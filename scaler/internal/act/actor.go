@@ -21,6 +21,8 @@ import (
 const (
 	// retryPause keeps a step that failed out of the next plans.
 	retryPause = 2 * time.Second
+	// shutdownPause spaces the questions whether an instance is gone, since it takes a while to shut down.
+	shutdownPause = 5 * time.Second
 	// parallelWrites bounds the writes that go out to many objects at once.
 	parallelWrites = 16
 )
@@ -158,7 +160,11 @@ func (a *Actor) inCluster(ctx context.Context, s step, write func(context.Contex
 		err := client.IgnoreNotFound(write(stepCtx))
 		cancel()
 		<-a.writeSlots
-		if err != nil && !apierrors.IsConflict(err) { // After a conflict the watch brings what is new.
+		switch {
+		case err == nil || apierrors.IsConflict(err): // After a conflict the watch brings what is new.
+		case s.kind == stepDeleteNode:
+			pause(ctx, shutdownPause)
+		default:
 			pause(ctx, retryPause)
 		}
 		a.end(ending{step: s}, err)

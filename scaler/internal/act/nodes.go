@@ -26,9 +26,11 @@ func (a *Actor) editNode(ctx context.Context, e plan.NodeEdit) error {
 
 func (a *Actor) deleteNode(ctx context.Context, d plan.NodeDeletion) error {
 	gone, err := a.cloud.Gone(ctx, d.Node.Instance)
-	if err != nil || !gone {
-		pause(ctx, plan.StepTimeout/4) // An instance takes a while to shut down.
+	if err != nil {
 		return err
+	}
+	if !gone {
+		return changed("the instance still exists")
 	}
 	node := &corev1.Node{}
 	node.Name = d.Node.Name()
