@@ -29,6 +29,8 @@ func (p *planner) whyStay(r underWay) *refusal {
 		return refusef(reason.ChangedMeanwhile, "someone removed the taint %s", v1alpha1.TaintDraining)
 	case r.Reason == string(reason.Unready) && n.Ready:
 		return refusef(reason.ChangedMeanwhile, "the node is ready again")
+	case r.Phase == v1alpha1.RemovalSettling && n.Ready && p.isClosed(n):
+		return refusef(reason.Overloaded, "the node is now overloaded")
 	}
 	for _, b := range p.podBlockers(n) {
 		// Once a drain is under way, a budget is waited for: our own eviction may have used it up.
@@ -36,19 +38,42 @@ func (p *planner) whyStay(r underWay) *refusal {
 			return refusef(b.reason, "pod %s must not be evicted", b.pod)
 		}
 	}
-	drained := r.Phase == v1alpha1.RemovalDrained || committed(r.Phase)
-	waitedOut := r.Phase != v1alpha1.RemovalSettling && r.Phase != v1alpha1.RemovalWaiting
-	if (drained || r.Reason == string(reason.Empty)) && slices.ContainsFunc(n.pods, evictable) || waitedOut && n.awaitsCompletion() {
-		return refusef(reason.ChangedMeanwhile, "a pod has landed on the node")
+	if i := slices.IndexFunc(n.pods, func(pod *snapshot.Pod) bool { return p.landed(r, pod) }); i >= 0 {
+		return refusef(reason.ChangedMeanwhile, "pod %s has landed on the node", n.pods[i])
 	}
 	var cores float64
-	if !waitedOut { // Later, the load that has moved already would count twice.
+	if !waitedOut(r.Phase) { // Later, the load that has moved already would count twice.
 		cores = p.busyCores(n)
 	}
 	if homeless := p.rehome(n, cores); homeless != nil {
 		return refusef(reason.NoRoomElsewhere, "pod %s no longer fits elsewhere", homeless)
 	}
 	return nil
+}
+
+func waitedOut(phase v1alpha1.RemovalPhase) bool {
+	return phase != v1alpha1.RemovalSettling && phase != v1alpha1.RemovalWaiting
+}
+
+// landed reports whether the removal is past the step that would have dealt with the pod.
+func (p *planner) landed(r underWay, pod *snapshot.Pod) bool {
+	switch {
+	case pod.Role != snapshot.Workload || p.stuck(pod):
+		return false
+	case r.Phase == v1alpha1.RemovalDrained || committed(r.Phase):
+		return true
+	case pod.Terminating():
+		return false
+	case pod.Markers.Eviction == compat.OnCompletion:
+		return waitedOut(r.Phase)
+	}
+	// A replacement that tolerates our taint comes back here, and would be evicted over and over.
+	return r.Reason == string(reason.Empty) || r.Phase == v1alpha1.RemovalEvicting && !r.foundThere(pod)
+}
+
+// foundThere reports whether the pod was created before the phase began. A pod's time is in whole seconds.
+func (r underWay) foundThere(pod *snapshot.Pod) bool {
+	return pod.Created.Before(r.Since.Truncate(time.Second))
 }
 
 // hasWork reports whether a pod that is not a daemon still runs on the node.
@@ -116,7 +141,7 @@ func (p *planner) daemonsStopped(r underWay) bool {
 		wish := pod.Markers.DaemonEviction
 		wanted := wish == compat.DaemonEvicted || wish == compat.DaemonUnmarked && r.Reason == string(reason.Underused)
 		// One that tolerates our taint is created again, and must not be chased.
-		return pod.Role != snapshot.DaemonSet || !wanted || !r.node.Ready || !pod.Created.Before(r.Since.Truncate(time.Second))
+		return pod.Role != snapshot.DaemonSet || !wanted || !r.node.Ready || !r.foundThere(pod)
 	})
 	var grace time.Duration
 	for _, pod := range daemons {
