@@ -156,7 +156,7 @@ func (p *Provider) Resize(ctx context.Context, group *cloud.Group, capacity int3
 // Terminate implements cloud.Provider.
 func (p *Provider) Terminate(ctx context.Context, group *cloud.Group, id cloud.InstanceID, decrement bool) error {
 	if group.IsFleet() {
-		_, err := p.ec2.TerminateInstances(ctx, &ec2.TerminateInstancesInput{InstanceIds: []string{string(id)}})
+		_, err := p.ec2.TerminateInstances(ctx, &ec2.TerminateInstancesInput{InstanceIds: []string{string(id)}}, attemptOnceEC2)
 		return err
 	}
 	_, err := p.autoScaling.TerminateInstanceInAutoScalingGroup(ctx, &autoscaling.TerminateInstanceInAutoScalingGroupInput{
@@ -166,8 +166,9 @@ func (p *Provider) Terminate(ctx context.Context, group *cloud.Group, id cloud.I
 	return err
 }
 
-// The SDK repeats writes too. A repeated decrement may count twice, and a
-// repeated size may undo what someone else wrote in between.
+// The SDK repeats writes too. A repeated decrement may count twice, a repeated
+// size may undo what someone else wrote in between, and the refusal of a repeat
+// would hide that the first attempt landed.
 func attemptOnce(o *autoscaling.Options) { o.Retryer = aws.NopRetryer{} }
 func attemptOnceEC2(o *ec2.Options)      { o.Retryer = aws.NopRetryer{} }
 

@@ -46,8 +46,8 @@ type Outcome struct {
 	Fault    *cloud.Fault
 }
 
-// Plan is what to do and what to say. Except for the Termination of an Auto
-// Scaling group's instance, a step is in every plan until its effect is seen.
+// Plan is what to do and what to say. Except for a Termination, a step is in
+// every plan until its effect is seen.
 type Plan struct {
 	// Statuses are by NodeGroup name. A group's must be stored before its steps are taken.
 	Statuses map[string]v1alpha1.NodeGroupStatus

@@ -118,22 +118,26 @@ func (p *planner) advance(r underWay) {
 	case r.Phase == v1alpha1.RemovalTerminated:
 		p.awaitEnd(r)
 		return
-	case r.Phase == v1alpha1.RemovalTerminating && !g.Target.IsFleet() && (fault == nil || fault.Effect == cloud.Uncertain):
-		// The call may have lowered the desired capacity, so it is never repeated.
-		// Only a read from well after it can show that it did not land.
-		if g.disowned != nil || g.unread == nil && p.passed(r.Since.Add(StepTimeout+staleTime+g.read.Age)) {
+	case r.Phase == v1alpha1.RemovalTerminating && (fault == nil || fault.Effect == cloud.Uncertain):
+		// A repeat could decrement twice, and an undo could let pods onto a dying node or buy
+		// a fleet a replacement. Only a read from well after the call shows that it did not land.
+		if (g.disowned != nil || g.unread == nil) && p.passed(r.Since.Add(StepTimeout+staleTime+g.read.Age)) {
 			p.undo(r, refusef(reason.RemovalTimedOut, "AWS did not terminate the instance"), true)
 		}
 		return
 	case fault != nil && fault.Effect == cloud.Refused:
-		p.undo(r, refusalOf(fault), true)
+		if fault.Reason != reason.AWSRefused || !p.makeRoomToDecrement(r) {
+			p.undo(r, refusalOf(fault), true)
+		}
 		return
+	case r.Phase == v1alpha1.RemovalLowering && g.aws == nil && g.disowned == nil:
+		return // An undo must know the target to put it back.
 	}
 	if why, failed := p.whyUndo(r); why != nil {
 		p.undo(r, why, failed)
 		return
 	}
-	if g.unread != nil {
+	if g.unread != nil && r.Phase != v1alpha1.RemovalTerminating { // Only this plan knows that the call was put off.
 		return
 	}
 	if r.node != nil && !committed(r.Phase) && !p.drain(r) {
@@ -162,6 +166,8 @@ func (p *planner) whyUndo(r underWay) (why *refusal, failed bool) {
 		return nil, false
 	case n == nil:
 		return refusef(reason.ChangedMeanwhile, "the Node was deleted"), true
+	case p.nodeOf[n.Instance] != n:
+		return refusef(reason.ChangedMeanwhile, "the instance has registered again under another name"), true
 	case !g.limits.scaleDown:
 		return refusef(reason.ScaleDownDisabled, "scale-down is now off"), false
 	case n.needed:
@@ -180,6 +186,9 @@ func (p *planner) undo(r underWay, why *refusal, failed bool) {
 	if !committed(r.Phase) || g.aws == nil {
 		return
 	}
+	if request := g.status.Request; request != nil && r.Decrement {
+		request.Capacity = min(request.Ceiling, request.Capacity+r.instance.Weight.Ceil())
+	}
 	g.measure()
 	// A fleet that runs more than its target would not replace a lost instance.
 	if whole := min(g.running.Floor(), g.limits.Max); g.Target.IsFleet() && g.disowned == nil && !g.limits.dryRun && g.desired < whole {
@@ -191,67 +200,6 @@ func (g *group) forget(r underWay) {
 	g.removals = slices.DeleteFunc(g.removals, func(other *v1alpha1.Removal) bool { return other == r.Removal })
 	if r.node != nil {
 		r.node.removal = nil
-	}
-}
-
-// terminate takes the steps that change the group, from Drained on.
-func (p *planner) terminate(r underWay) {
-	g := r.group
-	if r.Phase == v1alpha1.RemovalDrained && !p.commit(r) {
-		return
-	}
-	if r.Phase == v1alpha1.RemovalLowering {
-		if !g.settled() {
-			return // Terminating first would invite a replacement.
-		}
-		p.enter(r.Removal, v1alpha1.RemovalTerminating, 0)
-	}
-	termination := Termination{Group: g.Subject, Instance: r.instance.ID, Decrement: r.Decrement, Reason: reason.Reason(r.Reason)}
-	if !g.Target.IsFleet() {
-		r.Since = p.stamp() // The wait for its effect starts with each attempt.
-	}
-	if r.node != nil {
-		termination.Node = new(r.node.judged())
-	}
-	p.out.Terminations = append(p.out.Terminations, termination)
-}
-
-// commit takes a drained instance out of the group's size, if it may go now.
-func (p *planner) commit(r underWay) bool {
-	g := r.group
-	if !r.left.keepsMinimum(g, r.instance) {
-		p.undo(r, refusef(reason.AtMinimum, "the group is at its minimum"), false)
-		return false
-	}
-	if !r.left.keepsBalance(g, r.instance) || !g.Target.IsFleet() && !g.settled() || !p.fresh(g) {
-		return false
-	}
-	r.left.remove(g, r.instance)
-	g.running -= r.instance.Weight
-	g.members = slices.DeleteFunc(g.members, func(i cloud.Instance) bool { return i.ID == r.instance.ID })
-	rest := g.without(r.instance.Weight)
-	if g.Target.IsFleet() {
-		p.enter(r.Removal, v1alpha1.RemovalLowering, 0)
-		if rest < g.desired {
-			p.request(g, rest, reason.RemovalStarted)
-		}
-		return true
-	}
-	p.enter(r.Removal, v1alpha1.RemovalTerminating, 0)
-	// Capacity beyond the desired goes without a decrement, or AWS would then pick one more.
-	r.Decrement, g.desired = rest < g.desired, rest
-	if g.status.Request != nil {
-		g.status.Request.Capacity = rest
-	}
-	return true
-}
-
-// awaitEnd keeps the record while a lagging read or a lingering Node could bring the instance back into a plan.
-func (p *planner) awaitEnd(r underWay) {
-	ended := r.node == nil && (r.instance.ID == "" || !r.instance.Counts()) && p.passed(r.Since.Add(staleTime))
-	survived := r.instance.State != cloud.Leaving && p.passed(r.Since.Add(goneTime))
-	if ended || survived {
-		r.group.forget(r)
 	}
 }
 
