@@ -83,7 +83,7 @@ func (t *terminal) render(lines []line, columns int) string {
 	for _, l := range lines {
 		text := printable(l.text)
 		if runes := []rune(text); len(runes) > columns {
-			text = string(runes[:columns-1]) + "…"
+			text = strings.TrimRight(string(runes[:columns-1]), "0123456789") + "…" // Half a number would mislead.
 		}
 		if t.colour {
 			text = "\x1b[" + string(l.style) + "m" + text + "\x1b[0m"
