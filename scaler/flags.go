@@ -28,6 +28,7 @@ type options struct {
 	leaderElect  bool
 	writeStatus  bool
 	statusName   string
+	queue        string
 
 	// These are read by complete.
 	provider, expanders  string
@@ -54,6 +55,7 @@ func (o *options) addFlags(flags *pflag.FlagSet) {
 	flags.BoolVar(&o.writeStatus, "write-status-configmap", true, "write a status ConfigMap in Cluster Autoscaler's format")
 	flags.StringVar(&o.statusName, "status-config-map-name", "cluster-autoscaler-status", "name of that ConfigMap, and of Cluster Autoscaler's own")
 	flags.BoolVar(&o.leaderElect, "leader-elect", true, "act only while holding the Lease "+leaseName)
+	flags.StringVar(&o.queue, "interruption-queue", "", "URL or name of the SQS queue that gets Spot notices and termination lifecycle hooks")
 	o.addScaleDownFlags(flags)
 	addIdleFlags(flags)
 }
@@ -100,6 +102,8 @@ func (o *options) complete(flags *pflag.FlagSet) error {
 	refuse(!(s.ScaleDown.Utilization <= 1), "--%s is a share from 0 to 1, such as 0.5", "scale-down-utilization-threshold")
 	refuse(o.maxGraceSeconds == 0, "--%s must be at least 1, or pods would be killed outright", "max-graceful-termination-sec")
 	refuse(len(validation.IsDNS1123Subdomain(o.statusName)) > 0, "--status-config-map-name %q is not a ConfigMap name", o.statusName)
+	o.queue = lenient.Trim(o.queue)
+	refuse(strings.HasPrefix(o.queue, "arn:"), "--interruption-queue %q is an ARN: give the queue's URL or name", o.queue)
 	s.DryRun, s.Namespace, s.ScaleDown.MaxGrace = o.DryRun, o.Namespace, time.Duration(o.maxGraceSeconds)*time.Second
 
 	var nodesErr, discoveryErr, expandersErr error

@@ -16,6 +16,7 @@ import (
 	"spillway.sh/spillway/api/v1alpha1"
 	"spillway.sh/spillway/internal/apiclock"
 	"spillway.sh/spillway/scaler/internal/act"
+	"spillway.sh/spillway/scaler/internal/aws"
 	"spillway.sh/spillway/scaler/internal/cloud"
 	"spillway.sh/spillway/scaler/internal/cluster"
 	"spillway.sh/spillway/scaler/internal/plan"
@@ -27,7 +28,7 @@ type loop struct {
 
 	client   client.Client
 	core     rest.Interface
-	cloud    cloud.Provider
+	cloud    *aws.Provider
 	clock    *apiclock.Clock
 	watcher  *cluster.Watcher
 	pacer    *pacer
@@ -38,6 +39,7 @@ type loop struct {
 	herald *act.Herald
 	poller *poller
 	board  *statusBoard
+	inbox  *inbox
 	memory plan.Memory
 	// seed stays the same while a choice waits for a fresh read, or the random expander would choose again.
 	seed uint64
@@ -73,6 +75,10 @@ func (l *loop) Start(ctx context.Context) error {
 	if l.writeStatus {
 		go l.board.run(ctx, l.scanInterval)
 	}
+	l.inbox = &inbox{queue: l.cloud.Queue(l.queue), ledger: l.ledger, arrived: l.pacer.hurry}
+	if l.queue != "" && !l.DryRun { // Even to receive a message hides it from whoever is in charge.
+		go l.inbox.run(ctx)
+	}
 	slog.Info("leading", "dryRun", l.DryRun)
 	for l.pacer.next(ctx) {
 		l.turn(ctx)
@@ -97,9 +103,10 @@ func (l *loop) turn(ctx context.Context) {
 		l.pacer.planned(began.Add(time.Second), false)
 		return
 	}
+	messages, notices := l.inbox.take()
 	p := plan.Make(plan.Input{
 		Now: now, Settings: l.settings, Cluster: l.watcher.Snapshot(), Groups: groups,
-		Reads: reads, Outcomes: l.actor.Outcomes(), Memory: l.memory, Seed: l.seed,
+		Reads: reads, Outcomes: l.actor.Outcomes(), Notices: notices, Memory: l.memory, Seed: l.seed,
 	})
 	observePlan(p, time.Since(began))
 
@@ -107,6 +114,8 @@ func (l *loop) turn(ctx context.Context) {
 	l.actor.Do(ctx, p)
 	l.poller.watch(l.targets(groups), p.Follow)
 	l.poller.refresh(ctx, p.Refresh...)
+	l.poller.inspect(ctx, p.Inspect)
+	go l.inbox.settle(ctx, messages, p.Receipts)
 	l.herald.Announce(p.Notices)
 	l.board.show(p, now.Earliest)
 

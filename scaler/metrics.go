@@ -48,6 +48,10 @@ var (
 		Name: "spillway_scaler_blocked_nodes",
 		Help: "Nodes that stay for a reason. A node counts once for each of its reasons.",
 	}, []string{"reason"})
+	queueMessages = declare.NewCounterVec(prometheus.CounterOpts{
+		Name: "spillway_scaler_queue_messages_total",
+		Help: "Messages from --interruption-queue, by kind of notice, or Unusable.",
+	}, []string{"kind"})
 	awsCalls = declare.NewCounterVec(prometheus.CounterOpts{
 		Name: "spillway_scaler_aws_calls_total",
 		Help: "Calls to AWS, by IAM action and by result: OK, or the reason of the failure.",

@@ -31,6 +31,7 @@ type poller struct {
 	targets, followed []cloud.Target
 	reads             map[cloud.Target]timedRead
 	reading           map[cloud.Target]bool
+	refreshes         map[cloud.Target]refreshState
 	// discovered is complete if the last discovery worked.
 	discovered []cloud.Target
 	complete   bool
@@ -42,10 +43,16 @@ type timedRead struct {
 	began, ended time.Time
 }
 
+// refreshState is the last word on a group's instance refresh.
+type refreshState struct {
+	active, asking bool
+	at             time.Time
+}
+
 func newPoller(provider cloud.Provider, tags [][]cloud.TagFilter, targets []cloud.Target, landed func(asked bool)) *poller {
 	p := &poller{
 		cloud: provider, tags: tags, landed: landed, targets: targets, complete: len(tags) == 0,
-		reads: map[cloud.Target]timedRead{}, reading: map[cloud.Target]bool{},
+		reads: map[cloud.Target]timedRead{}, reading: map[cloud.Target]bool{}, refreshes: map[cloud.Target]refreshState{},
 	}
 	for _, target := range targets {
 		p.reading[target] = true // By the first scan, whose groups a plan should get all at once.
@@ -135,6 +142,30 @@ func (p *poller) refresh(ctx context.Context, targets ...cloud.Target) {
 	p.start(ctx, targets, true)
 }
 
+// inspect asks whether the groups have an instance refresh. A group for which
+// that cannot be read has none, since a narrow IAM policy must not stop scaling.
+func (p *poller) inspect(ctx context.Context, targets []cloud.Target) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, target := range targets {
+		last := p.refreshes[target]
+		if last.asking {
+			continue
+		}
+		p.refreshes[target] = refreshState{active: last.active, at: last.at, asking: true}
+		go func() {
+			active, err := p.cloud.Refreshing(ctx, target.ID)
+			if fault := cloud.FaultOf(err); fault != nil && fault.Effect != cloud.Refused {
+				active = last.active
+			}
+			p.mu.Lock()
+			p.refreshes[target] = refreshState{active: active, at: time.Now()}
+			p.mu.Unlock()
+			p.landed(true)
+		}()
+	}
+}
+
 // watch sets the groups that each scan reads, and those among them that are read more often.
 func (p *poller) watch(targets, followed []cloud.Target) {
 	p.mu.Lock()
@@ -147,7 +178,8 @@ func (p *poller) latest() (reads map[cloud.Target]plan.Read, discovered []cloud.
 	defer p.mu.Unlock()
 	reads = make(map[cloud.Target]plan.Read, len(p.reads))
 	for target, read := range p.reads {
-		reads[target] = plan.Read{View: read.View, Age: time.Since(read.ended)}
+		refresh := p.refreshes[target]
+		reads[target] = plan.Read{View: read.View, Age: time.Since(read.ended), Refreshing: refresh.active, RefreshAge: time.Since(refresh.at)}
 	}
 	return reads, p.discovered, p.complete
 }

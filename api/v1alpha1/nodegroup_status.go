@@ -12,6 +12,8 @@ const (
 	ConditionCanGrow = "CanGrow"
 	// ConditionConfigValid is false while a NodeGroup has a tag or template entry that cannot be read.
 	ConditionConfigValid = "ConfigValid"
+	// ConditionZonesSteady is false while AWS may kill a NodeGroup's nodes to even out its zones, or they cannot be evened out.
+	ConditionZonesSteady = "ZonesSteady"
 )
 
 // NodeGroupStatus is what the scaler sees of a group and remembers about it.
@@ -65,6 +67,20 @@ type NodeGroupStatus struct {
 	// +optional
 	// +listType=atomic
 	Removals []Removal `json:"removals,omitempty"`
+	// Protections are the instances on which the scaler set scale-in protection.
+	// +optional
+	// +listType=atomic
+	Protections []Protection `json:"protections,omitempty"`
+	// Suspension is set if the scaler suspended AZRebalance.
+	// +optional
+	Suspension *Suspension `json:"suspension,omitempty"`
+	// Mending is set while the scaler evens out the group's zones.
+	// +optional
+	Mending *Mending `json:"mending,omitempty"`
+	// Interruptions are AWS's notices about the group's instances.
+	// +optional
+	// +listType=atomic
+	Interruptions []Interruption `json:"interruptions,omitempty"`
 	// Nodes says of each node why it stays, or since when it is unneeded.
 	// +optional
 	// +listType=atomic
@@ -120,6 +136,10 @@ type SizeRequest struct {
 	Reason string `json:"reason"`
 	// Time is when the request was made, or accepted.
 	Time metav1.Time `json:"time"`
+	// Launches are the parts of a raise that must land in a certain zone.
+	// +optional
+	// +listType=atomic
+	Launches []ZoneLaunch `json:"launches,omitempty"`
 	// Accepted is true once AWS has taken the request.
 	// +optional
 	Accepted bool `json:"accepted,omitempty"`

@@ -492,6 +492,31 @@ spec:
                 - scaleDown
                 - scaleUp
                 type: object
+              interruptions:
+                description: Interruptions are AWS's notices about the group's instances.
+                items:
+                  description: Interruption is a notice from AWS about one instance.
+                  properties:
+                    hook:
+                      description: Hook is the name of the lifecycle hook.
+                      type: string
+                    instance:
+                      description: Instance is its ID.
+                      type: string
+                    kind:
+                      description: Kind is the kind of notice.
+                      type: string
+                    time:
+                      description: Time is when AWS gave it.
+                      format: date-time
+                      type: string
+                  required:
+                  - instance
+                  - kind
+                  - time
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
               lastGrowth:
                 description: LastGrowth starts the delay after an add.
                 format: date-time
@@ -504,6 +529,34 @@ spec:
                 description: LastRemovalFailure starts the delay after a failure.
                 format: date-time
                 type: string
+              mending:
+                description: Mending is set while the scaler evens out the group's
+                  zones.
+                properties:
+                  fewest:
+                    description: Fewest is how many instances the thinnest zones then
+                      had.
+                    format: int32
+                    type: integer
+                  missing:
+                    description: Missing is how many instances the thinnest zones
+                      then lacked to have one more each.
+                    format: int32
+                    type: integer
+                  retryAt:
+                    description: RetryAt is set if the node did not land in a thin
+                      zone.
+                    format: date-time
+                    type: string
+                  time:
+                    description: Time is when it was bought.
+                    format: date-time
+                    type: string
+                required:
+                - fewest
+                - missing
+                - time
+                type: object
               nodes:
                 description: Nodes says of each node why it stays, or since when it
                   is unneeded.
@@ -546,6 +599,29 @@ spec:
                       type: string
                   required:
                   - name
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
+              protections:
+                description: Protections are the instances on which the scaler set
+                  scale-in protection.
+                items:
+                  description: Protection is scale-in protection that the scaler set,
+                    and so may remove.
+                  properties:
+                    instance:
+                      description: Instance is the instance's ID.
+                      type: string
+                    seen:
+                      description: Seen is true once AWS has shown it.
+                      type: boolean
+                    since:
+                      description: Since is when the scaler last asked for it.
+                      format: date-time
+                      type: string
+                  required:
+                  - instance
+                  - since
                   type: object
                 type: array
                 x-kubernetes-list-type: atomic
@@ -658,6 +734,31 @@ spec:
                       above it is someone else's change, which is never lowered.
                     format: int32
                     type: integer
+                  launches:
+                    description: Launches are the parts of a raise that must land
+                      in a certain zone.
+                    items:
+                      description: ZoneLaunch is the part of a SizeRequest that must
+                        land in one zone.
+                      properties:
+                        capacity:
+                          description: Capacity is how much is launched there.
+                          format: int32
+                          type: integer
+                        token:
+                          description: Token makes a repeated call launch nothing
+                            more.
+                          type: string
+                        zone:
+                          description: Zone is the zone's name.
+                          type: string
+                      required:
+                      - capacity
+                      - token
+                      - zone
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
                   reason:
                     description: Reason says why the size changes.
                     type: string
@@ -769,6 +870,24 @@ spec:
                     type: boolean
                   since:
                     description: Since is when it was asked for or first seen.
+                    format: date-time
+                    type: string
+                required:
+                - since
+                type: object
+              suspension:
+                description: Suspension is set if the scaler suspended AZRebalance.
+                properties:
+                  lastResumed:
+                    description: LastResumed is when the scaler last found that something
+                      had resumed the process.
+                    format: date-time
+                    type: string
+                  seen:
+                    description: Seen is true once AWS has shown it.
+                    type: boolean
+                  since:
+                    description: Since is when the scaler last asked for it.
                     format: date-time
                     type: string
                 required:

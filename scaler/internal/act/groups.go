@@ -52,6 +52,9 @@ func (a *Actor) resize(ctx context.Context, r plan.Resize) error {
 	if err := checkResize(group, r); err != nil {
 		return err
 	}
+	if err := a.launchInZones(ctx, group, r); err != nil {
+		return err
+	}
 	err = a.cloud.Resize(ctx, group, capacity)
 	if fault := cloud.FaultOf(err); fault != nil && fault.Effect == cloud.Uncertain && group.Desired != capacity {
 		if after, readErr := a.read(ctx, r.Group.Target); readErr == nil && after.Desired == capacity {

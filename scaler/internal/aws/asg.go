@@ -89,7 +89,9 @@ func (p *Provider) autoScalingGroup(ctx context.Context, asg astypes.AutoScaling
 		Tags:    tagsOf(asg),
 	}
 	unit := unitOf(aws.ToString(asg.DesiredCapacityType))
-	p.describeLaunches(ctx, group, offersOfGroup(asg), unit)
+	offers := offersOfGroup(asg)
+	group.Updating, group.ReplacesAtRisk = isBeingUpdated(asg, group.Tags, offers), aws.ToBool(asg.CapacityRebalance)
+	p.describeLaunches(ctx, group, offers, unit)
 
 	running := make([]string, 0, len(asg.Instances))
 	for _, instance := range asg.Instances {
@@ -108,6 +110,7 @@ func (p *Provider) autoScalingGroup(ctx context.Context, asg astypes.AutoScaling
 			Weight:    weightOr(instance.WeightedCapacity, weights[instanceType]),
 			State:     stateOf(instance.LifecycleState),
 			Protected: aws.ToBool(instance.ProtectedFromScaleIn),
+			Held:      instance.LifecycleState == astypes.LifecycleStateTerminatingWait,
 		})
 	}
 	describeObstacles(group, asg)
@@ -151,8 +154,8 @@ func describeObstacles(group *cloud.Group, asg astypes.AutoScalingGroup) {
 			group.CannotLaunch = fault
 		case "Terminate":
 			group.CannotTerminate = fault
-		case "AZRebalance":
-			group.Rebalances = false
+		case processAZRebalance:
+			group.Rebalances, group.RebalanceSuspended = false, true
 		}
 	}
 }

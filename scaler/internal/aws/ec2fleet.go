@@ -34,15 +34,16 @@ func (p *Provider) ec2Fleet(data ec2types.FleetData) fleet {
 		fixed = cloud.FixedCapacity{Capacity: aws.ToInt32(size.SpotTargetCapacity), Spot: true}
 	}
 	return fleet{
-		target:  cloud.Target{Kind: cloud.EC2Fleet, ID: aws.ToString(id)},
-		kind:    data.Type,
-		state:   string(data.FleetState),
-		failing: data.ActivityStatus == ec2types.FleetActivityStatusError,
-		desired: aws.ToInt32(size.TotalTargetCapacity),
-		fixed:   fixed,
-		unit:    unitOf(string(size.TargetCapacityUnitType)),
-		offers:  offersOfEC2Fleet(data),
-		tags:    data.Tags,
+		target:      cloud.Target{Kind: cloud.EC2Fleet, ID: aws.ToString(id)},
+		kind:        data.Type,
+		state:       string(data.FleetState),
+		failing:     data.ActivityStatus == ec2types.FleetActivityStatusError,
+		rebalancing: data.SpotOptions != nil && data.SpotOptions.MaintenanceStrategies != nil && data.SpotOptions.MaintenanceStrategies.CapacityRebalance != nil,
+		desired:     aws.ToInt32(size.TotalTargetCapacity),
+		fixed:       fixed,
+		unit:        unitOf(string(size.TargetCapacityUnitType)),
+		offers:      offersOfEC2Fleet(data),
+		tags:        data.Tags,
 		instances: func(ctx context.Context, token *string) ([]ec2types.ActiveInstance, *string, error) {
 			page, err := p.ec2.DescribeFleetInstances(ctx, &ec2.DescribeFleetInstancesInput{FleetId: id, NextToken: token})
 			if err != nil {

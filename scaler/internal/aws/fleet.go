@@ -19,11 +19,13 @@ type fleet struct {
 	kind    ec2types.FleetType
 	state   string
 	failing bool
-	desired int32
-	fixed   cloud.FixedCapacity
-	unit    capacityUnit
-	offers  []offer
-	tags    []ec2types.Tag
+	// rebalancing is Capacity Rebalancing.
+	rebalancing bool
+	desired     int32
+	fixed       cloud.FixedCapacity
+	unit        capacityUnit
+	offers      []offer
+	tags        []ec2types.Tag
 
 	// Neither call has a paginator.
 	instances func(ctx context.Context, token *string) ([]ec2types.ActiveInstance, *string, error)
@@ -41,14 +43,15 @@ const historyWindow = 15 * time.Minute
 
 func (p *Provider) fleetGroup(ctx context.Context, f fleet) (*cloud.Group, error) {
 	group := &cloud.Group{
-		Target:    f.target,
-		Region:    p.config.Region,
-		Min:       f.fixed.Capacity,
-		Max:       cloud.Unbounded,
-		Desired:   f.desired,
-		Modifying: f.state == "modifying" || f.state == "submitted",
-		Fixed:     f.fixed,
-		Tags:      map[string]string{},
+		Target:         f.target,
+		Region:         p.config.Region,
+		Min:            f.fixed.Capacity,
+		Max:            cloud.Unbounded,
+		Desired:        f.desired,
+		Modifying:      f.state == "modifying" || f.state == "submitted",
+		Fixed:          f.fixed,
+		ReplacesAtRisk: f.rebalancing,
+		Tags:           map[string]string{},
 	}
 	for _, tag := range f.tags {
 		group.Tags[aws.ToString(tag.Key)] = aws.ToString(tag.Value)

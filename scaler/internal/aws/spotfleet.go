@@ -31,15 +31,16 @@ func (p *Provider) describeSpotFleets(ctx context.Context, ids []string) (map[st
 func (p *Provider) spotFleet(request ec2types.SpotFleetRequestConfig) fleet {
 	id, config := request.SpotFleetRequestId, request.SpotFleetRequestConfig
 	return fleet{
-		target:  cloud.Target{Kind: cloud.SpotFleet, ID: aws.ToString(id)},
-		kind:    config.Type,
-		state:   string(request.SpotFleetRequestState),
-		failing: request.ActivityStatus == ec2types.ActivityStatusError,
-		desired: aws.ToInt32(config.TargetCapacity),
-		fixed:   cloud.FixedCapacity{Capacity: aws.ToInt32(config.OnDemandTargetCapacity)},
-		unit:    unitOf(string(config.TargetCapacityUnitType)),
-		offers:  offersOfSpotFleet(config),
-		tags:    request.Tags,
+		target:      cloud.Target{Kind: cloud.SpotFleet, ID: aws.ToString(id)},
+		kind:        config.Type,
+		state:       string(request.SpotFleetRequestState),
+		failing:     request.ActivityStatus == ec2types.ActivityStatusError,
+		rebalancing: config.SpotMaintenanceStrategies != nil && config.SpotMaintenanceStrategies.CapacityRebalance != nil,
+		desired:     aws.ToInt32(config.TargetCapacity),
+		fixed:       cloud.FixedCapacity{Capacity: aws.ToInt32(config.OnDemandTargetCapacity)},
+		unit:        unitOf(string(config.TargetCapacityUnitType)),
+		offers:      offersOfSpotFleet(config),
+		tags:        request.Tags,
 		instances: func(ctx context.Context, token *string) ([]ec2types.ActiveInstance, *string, error) {
 			page, err := p.ec2.DescribeSpotFleetInstances(ctx, &ec2.DescribeSpotFleetInstancesInput{SpotFleetRequestId: id, NextToken: token})
 			if err != nil {

@@ -9,6 +9,8 @@ import (
 
 // Provider reads and changes groups. Its errors are *Fault.
 type Provider interface {
+	AutoScaling
+
 	// Read returns a View of each target. One target's fault does not affect the others.
 	Read(ctx context.Context, targets []Target) map[Target]View
 	// Discover returns the Auto Scaling groups that carry all the tags.
@@ -75,7 +77,12 @@ type Group struct {
 	// Modifying is true while a fleet applies a change and still shows its old target.
 	Modifying bool
 	// Rebalances is true while AWS replaces instances to even out the zones.
-	Rebalances bool
+	Rebalances         bool
+	RebalanceSuspended bool
+	// ReplacesAtRisk is true under Capacity Rebalancing, which answers a rebalance recommendation with a launch.
+	ReplacesAtRisk bool
+	// Updating is true while EKS updates a managed node group.
+	Updating bool
 	// Fixed is the part of a fleet's target that has its own purchase option,
 	// such as the On-Demand base of a Spot Fleet. Resizing does not change it.
 	Fixed     FixedCapacity
@@ -149,6 +156,7 @@ type Instance struct {
 	Weight    Units
 	State     InstanceState
 	Protected bool // from scale-in
+	Held      bool // by a termination lifecycle hook
 	Spot      bool // known for fleets only
 }
 

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 
@@ -31,16 +32,19 @@ func always[T any](change Change) func(_, _ *T) Change {
 
 func podChange(before, after **snapshot.Pod) Change {
 	switch {
-	case after == nil:
-		return Minor
-	case before != nil && **before == **after:
+	case before != nil && after != nil && **before == **after:
 		return Unimportant
-	case (*after).Unschedulable:
+	case after != nil && (*after).Unschedulable:
 		return Demand
-	case (*after).Markers.Doubt != "":
+	case isMarked(before) || isMarked(after):
 		return Major
 	}
 	return Minor
+}
+
+// isMarked reports whether scale-in protection or a warning depends on the pod.
+func isMarked(pod **snapshot.Pod) bool {
+	return pod != nil && ((*pod).Markers.Protected(time.Time{}) || (*pod).Markers.Doubt != "")
 }
 
 func nodeChange(before, after **snapshot.Node) Change {

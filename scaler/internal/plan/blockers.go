@@ -49,7 +49,10 @@ func (p *planner) nodeBlockers(n *node) []blocker {
 	add(reason.ScaleDownDisabled, !g.limits.scaleDown)
 	add(reason.NodeKept, n.Markers.Keep)
 	add(reason.Starting, n.starting)
-	add(reason.SetAside, n.instance.State != cloud.InService || n.draining())
+	// A node that was emptied on advice would otherwise stay, unused, for as long as AWS lets it.
+	emptied := n.threat == atRisk && !g.aws.ReplacesAtRisk && n.workloads == 0
+	add(reason.Interrupted, n.threat != safe && !emptied)
+	add(reason.SetAside, n.instance.State != cloud.InService || n.threat == safe && n.draining())
 	add(reason.FixedCapacity, g.aws.Fixed.Capacity > 0 && n.instance.Spot == g.aws.Fixed.Spot)
 	if n.Ready {
 		last, hasAgent := p.Cluster.Readings[n.Name()]

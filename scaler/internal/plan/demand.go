@@ -17,7 +17,9 @@ const disagreementTime = 2 * time.Minute
 
 // batch is the waiting pods of one workload that are alike.
 type batch struct {
+	// class is that of the first pod. The others differ at most in a label or claim of their own.
 	class    *fit.Pod
+	kind     fit.Kind
 	owner    snapshot.Owner
 	priority int32
 	// pods are those that have no place yet, the oldest first.
@@ -29,6 +31,9 @@ type batch struct {
 
 // verdict is what was decided for a waiting pod.
 func (p *planner) verdict(pod *snapshot.Pod, why reason.Reason, warning bool, message string) {
+	if pod.Node != "" {
+		return // It is displaced, and not pending yet.
+	}
 	p.out.Waiting[why]++
 	p.out.Notices = append(p.out.Notices, Notice{About: PodRef(pod), Warning: warning, Reason: why, Message: message})
 }
@@ -36,7 +41,7 @@ func (p *planner) verdict(pod *snapshot.Pod, why reason.Reason, warning bool, me
 // demand returns the waiting pods that a new node could help, the important and the large first.
 func (p *planner) demand() []*batch {
 	type key struct {
-		class    *fit.Pod
+		kind     fit.Kind
 		owner    snapshot.Owner
 		priority int32
 	}
@@ -45,13 +50,14 @@ func (p *planner) demand() []*batch {
 	})
 	var batches []*batch
 	byKey := map[key]*batch{}
-	for _, pod := range p.waiting {
+	slices.SortFunc(p.displaced, byName)
+	for _, pod := range slices.Concat(p.waiting, p.displaced) {
 		if !p.wantsNode(pod) {
 			continue
 		}
-		k := key{pod.Fit, pod.Owner, pod.Priority}
+		k := key{p.model.Kind(pod.Fit), pod.Owner, pod.Priority}
 		if byKey[k] == nil {
-			byKey[k] = &batch{class: pod.Fit, owner: pod.Owner, priority: pod.Priority}
+			byKey[k] = &batch{class: pod.Fit, kind: k.kind, owner: pod.Owner, priority: pod.Priority}
 			batches = append(batches, byKey[k])
 		}
 		byKey[k].pods = append(byKey[k].pods, pod)
@@ -104,7 +110,7 @@ func (p *planner) placeAll(batches []*batch, shelves []*shelf, placed func(*snap
 		again = false
 		for _, b := range batches {
 			for (first || !b.class.Local()) && len(b.pods) > 0 {
-				slot := p.placeOn(shelves, b.pods[0])
+				slot := p.placeOn(shelves, b)
 				if slot == nil {
 					break
 				}
@@ -115,9 +121,9 @@ func (p *planner) placeAll(batches []*batch, shelves []*shelf, placed func(*snap
 	}
 }
 
-func (p *planner) placeOn(shelves []*shelf, pod *snapshot.Pod) *slot {
+func (p *planner) placeOn(shelves []*shelf, b *batch) *slot {
 	for _, s := range shelves {
-		if slot := s.place(p.model, pod); slot != nil {
+		if slot := s.place(p.model, b.kind, b.pods[0]); slot != nil {
 			return slot
 		}
 	}
@@ -146,6 +152,9 @@ func (p *planner) placed(pod *snapshot.Pod, s *slot) {
 		s.group.order.pods = append(s.group.order.pods, pod)
 	case n == nil:
 		p.covered(pod, s.group)
+	case pod.Node != "":
+		n.needed = true
+		p.nodeNamed[pod.Node].unhoused--
 	case p.lasted(podFitsNode, string(pod.UID), disagreementTime):
 		p.model.Unbind(pod.Fit, s.host) // It must hold up neither growth nor removal.
 		p.verdict(pod, reason.SchedulerDisagrees, true,

@@ -35,12 +35,14 @@ type newNode struct {
 	host        *fit.Host
 	pods        []*snapshot.Pod
 	forPressure bool
+	// aimed is true if its pod can run in only some of the group's zones.
+	aimed bool
 }
 
 // growth is what a filling has added to one group.
 type growth struct {
-	nodes, pressureNodes int
-	perZone              zoneCounts
+	nodes, pressureNodes, fillers int
+	perZone                       zoneCounts
 }
 
 // fill packs as many waiting pods as it can onto as few new nodes as it can. It
@@ -68,46 +70,76 @@ func (p *planner) fillWith(f *filling, b *batch, index int) bool {
 	if !slices.ContainsFunc(f.pool, func(g *group) bool { return !p.prospectOf(b, g).hopeless }) {
 		return false
 	}
-	if s := f.shelf.place(p.model, pod); s != nil {
+	if s := f.shelf.place(p.model, b.kind, pod); s != nil {
 		n := f.byHost[s.host]
 		n.pods = append(n.pods, pod)
 		return true
 	}
 	held := index >= len(b.pods)-b.held
-	for _, site := range f.sites() {
-		g, added := site.group, f.extra[site.group]
-		prospect := p.prospectOf(b, g)
-		if prospect.hopeless || p.noRoom(g, added.nodes, len(f.nodes)) != nil || held && added.pressureNodes >= g.pressureRoom() {
-			continue
-		}
-		if prospect.zoneBound && g.awaitsNodesFor(pod) {
-			continue // One gamble at a time, so that a lost one is counted before the next.
-		}
-		mark := p.model.Mark()
-		host := p.addNew(g, g.shapes.least, site.zone)
-		if !p.model.Check(pod.Fit, host).Fits() {
-			p.model.Undo(mark)
-			prospect.zoneBound = len(g.shapes.zones) > 1
-			continue
-		}
-		p.model.Bind(pod.Fit, host)
-		n := &newNode{group: g, zone: site.zone, host: host, pods: []*snapshot.Pod{pod}, forPressure: held}
-		f.nodes, f.byHost[host], f.gamble = append(f.nodes, n), n, f.gamble || prospect.zoneBound
-		f.shelf.add(slot{host: host})
-		added.nodes++
-		added.perZone[site.zone]++
-		if held {
-			added.pressureNodes++
-		}
-		return true
-	}
-	return false
+	try := func(at site) bool { return p.open(f, b, pod, held, at) }
+	return slices.ContainsFunc(f.sites(), try) || slices.ContainsFunc(f.fullerSites(), try)
 }
 
-// site is where a pool's next node may go.
+// open adds a node for a pod, if it may and the pod fits.
+func (p *planner) open(f *filling, b *batch, pod *snapshot.Pod, held bool, at site) bool {
+	g, added, more := at.group, f.extra[at.group], len(at.fillers)
+	prospect := p.prospectOf(b, g)
+	if prospect.hopeless || p.noRoom(g, added.nodes+more, len(f.nodes)+more) != nil || held && added.pressureNodes+more >= g.pressureRoom() {
+		return false
+	}
+	if prospect.zoneBound && g.awaitsNodesFor(pod) {
+		return false // One gamble at a time, so that a lost one is counted before the next.
+	}
+	mark := p.model.Mark()
+	var nodes []*newNode
+	for _, zone := range append(at.fillers, at.zone) {
+		nodes = append(nodes, &newNode{group: g, zone: zone, host: p.addNew(g, g.shapes.least, zone), forPressure: held})
+	}
+	n := nodes[more]
+	if !p.model.Check(pod.Fit, n.host).Fits() {
+		p.model.Undo(mark)
+		prospect.zoneBound = len(g.shapes.zones) > 1
+		return false
+	}
+	p.model.Bind(pod.Fit, n.host)
+	n.pods, n.aimed, f.gamble = []*snapshot.Pod{pod}, prospect.zoneBound, f.gamble || prospect.zoneBound
+	for _, n := range nodes {
+		f.nodes, f.byHost[n.host] = append(f.nodes, n), n
+		f.shelf.add(slot{host: n.host})
+		added.nodes++
+		added.perZone[n.zone]++
+		added.pressureNodes += oneIf(held)
+	}
+	added.fillers += more
+	return true
+}
+
+// site is where a pool's next node may go. fillers are the zones that must get a node first.
 type site struct {
-	group *group
-	zone  string
+	group   *group
+	zone    string
+	fillers []string
+}
+
+// fullerSites are the zones that an Auto Scaling group would not pick next. One
+// that is kept in balance gets there by way of the others, but only by one
+// round of them at a time: each is a node that no pod asked for.
+func (f *filling) fullerSites() []site {
+	var sites []site
+	for _, g := range f.pool {
+		added := f.extra[g]
+		next := g.nextZones(added.perZone)
+		for _, zone := range g.shapes.zones {
+			switch {
+			case slices.Contains(next, zone.Name):
+			case !g.limits.balance:
+				sites = append(sites, site{group: g, zone: zone.Name})
+			case added.perZone[zone.Name] == added.perZone[next[0]]+1 && added.fillers+g.order.fillers == 0:
+				sites = append(sites, site{group: g, zone: zone.Name, fillers: slices.Clip(next)})
+			}
+		}
+	}
+	return sites
 }
 
 // sites lists the emptiest zone first, which is what keeps a pool in balance.
@@ -115,7 +147,7 @@ func (f *filling) sites() []site {
 	var sites []site
 	for _, g := range f.pool {
 		for _, zone := range g.nextZones(f.extra[g].perZone) {
-			sites = append(sites, site{g, zone})
+			sites = append(sites, site{group: g, zone: zone})
 		}
 	}
 	if len(f.pool) > 1 {

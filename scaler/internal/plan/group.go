@@ -47,6 +47,10 @@ type group struct {
 	order             order
 	boughtForPressure int
 
+	threats map[cloud.InstanceID]threat
+	// tended is true while a write to protection, a suspension or a hook has yet to show.
+	tended bool
+
 	removals []*v1alpha1.Removal
 	// refusedTerminations are the faults of the calls that ended since the last plan.
 	refusedTerminations map[cloud.InstanceID]*cloud.Fault
@@ -89,8 +93,10 @@ func (p *planner) surveyGroups() {
 			p.adoptNodes(g)
 		}
 	}
+	p.takeNotices()
 	for _, g := range p.groups {
 		p.takeOutcomes(g)
+		p.reviewInterruptions(g)
 		if g.aws != nil {
 			p.surveyGroup(g)
 		}

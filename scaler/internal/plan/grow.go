@@ -3,18 +3,26 @@ package plan
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 
+	"spillway.sh/spillway/api/v1alpha1"
 	"spillway.sh/spillway/internal/reason"
 	"spillway.sh/spillway/scaler/internal/cloud"
 	"spillway.sh/spillway/scaler/internal/snapshot"
 )
+
+// maxLaunch is the most instances that one launch into a zone may start.
+const maxLaunch = 100
 
 // order is what this plan buys from one group.
 type order struct {
 	nodes, pressureNodes int
 	owners               map[snapshot.Owner]int32
 	pods                 []*snapshot.Pod
+	// aimed counts the nodes that must land in a certain zone, and fillers those that only keep the zones even.
+	aimed   zoneCounts
+	fillers int
 }
 
 // grow finds each waiting pod a place: on capacity that is paid for if it can, else on new nodes.
@@ -113,8 +121,12 @@ func (p *planner) buy(f *filling, batches []*batch) {
 			o.pressureNodes++
 		}
 		if o.owners == nil {
-			o.owners = map[snapshot.Owner]int32{}
+			o.owners, o.aimed = map[snapshot.Owner]int32{}, zoneCounts{}
 		}
+		if n.aimed {
+			o.aimed[n.zone]++
+		}
+		o.fillers += oneIf(len(n.pods) == 0)
 		counted := map[snapshot.Owner]bool{}
 		for _, pod := range n.pods {
 			if !counted[pod.Owner] {
@@ -141,6 +153,7 @@ func (p *planner) placeOrder(g *group) {
 	case p.fresh(g):
 		p.recordPurchase(g)
 		p.request(g, capacity, reason.GroupGrows)
+		g.status.Request.Launches = p.launches(g)
 		g.arriving += cloud.Units(o.nodes) * g.shapes.weight
 		p.tell(g.Ref, reason.GroupGrows, "the group grows "+change)
 		for _, pod := range o.pods {
@@ -148,6 +161,22 @@ func (p *planner) placeOrder(g *group) {
 		}
 	}
 	g.order = order{}
+}
+
+// launches are the parts of an order that an Auto Scaling group is told where to put.
+func (p *planner) launches(g *group) []v1alpha1.ZoneLaunch {
+	if g.Target.IsFleet() {
+		return nil
+	}
+	var launches []v1alpha1.ZoneLaunch
+	for i, zone := range slices.Sorted(maps.Keys(g.order.aimed)) {
+		launches = append(launches, v1alpha1.ZoneLaunch{
+			Zone:     zone,
+			Capacity: (cloud.Units(min(g.order.aimed[zone], maxLaunch)) * g.shapes.weight).Floor(),
+			Token:    fmt.Sprintf("%s-%d-%d", g.object.UID, p.now.UnixMilli(), i),
+		})
+	}
+	return launches
 }
 
 func (p *planner) covered(pod *snapshot.Pod, g *group) {

@@ -80,7 +80,7 @@ func (p *planner) tendGroupLabel(n *node) {
 func (p *planner) tendRemovalMarks(n *node) {
 	tainted, exclusion := n.HasTaint(v1alpha1.TaintDraining), n.Object.Labels[corev1.LabelNodeExcludeBalancers]
 	_, excluded := n.Object.Labels[corev1.LabelNodeExcludeBalancers]
-	if n.removal == nil {
+	if n.removal == nil && n.threat == safe {
 		if tainted {
 			n.edit().Spec.Taints = slices.DeleteFunc(n.edit().Spec.Taints, func(t corev1.Taint) bool { return t.Key == v1alpha1.TaintDraining })
 		}
@@ -92,7 +92,8 @@ func (p *planner) tendRemovalMarks(n *node) {
 	if !tainted {
 		n.edit().Spec.Taints = append(n.edit().Spec.Taints, corev1.Taint{Key: v1alpha1.TaintDraining, Effect: corev1.TaintEffectNoSchedule})
 	}
-	if phase := n.removal.Phase; !excluded && phase != v1alpha1.RemovalSettling && phase != v1alpha1.RemovalWaiting {
+	early := n.removal == nil || n.removal.Phase == v1alpha1.RemovalSettling || n.removal.Phase == v1alpha1.RemovalWaiting
+	if !excluded && (!early || n.threat == doomed) {
 		n.edit().Labels[corev1.LabelNodeExcludeBalancers] = excludedByUs
 	}
 }

@@ -45,6 +45,10 @@ func (p *planner) buildModel() {
 		switch {
 		case n.removal != nil && committed(n.removal.Phase):
 			continue
+		case n.threat != safe: // It takes no pod, and its own are counted elsewhere.
+			if n.group == nil || n.group.beingReplaced(n.Instance) {
+				continue
+			}
 		case n.starting && n.group.shapes.least != nil: // Its shape stands in for it.
 		case n.removal != nil: // It would be reopened for a pod that needs it.
 			n.host = p.model.Add(n.Without(v1alpha1.TaintDraining), classesOf(n.pods))
@@ -109,8 +113,21 @@ func (p *planner) expectArrivals(g *group) {
 func (p *planner) expectNew(g *group, nodes int) {
 	p.nodeCount += nodes
 	g.arriving += cloud.Units(nodes) * g.shapes.weight
-	for range min(nodes, len(p.waiting)) { // More cannot change a decision.
-		p.expect(g, "", "", 0)
+	var zones []string
+	var launched int32
+	if request := g.status.Request; request != nil {
+		for _, launch := range request.Launches {
+			launched += launch.Capacity
+			zones = append(zones, slices.Repeat([]string{launch.Zone}, int((cloud.Units(launch.Capacity)/g.shapes.weight).Ceil()))...)
+		}
+	}
+	for i := range min(nodes, len(p.waiting)+len(p.displaced)+len(g.shapes.zones)) { // More cannot change a decision.
+		var zone string
+		if i < len(zones) && g.shortfall() == cloud.Units(launched) { // All that is missing was asked for by zone.
+			zone = zones[i]
+			g.perZone[zone]++
+		}
+		p.expect(g, "", zone, 0)
 	}
 }
 

@@ -30,6 +30,9 @@ type node struct {
 	// removal is set while the node is on its way out of removedFrom.
 	removal     *v1alpha1.Removal
 	removedFrom *group
+	threat      threat
+	// unhoused counts the displaced pods that have no room on a node that exists.
+	unhoused int
 
 	// starting nodes have joined and are not usable yet. They count as arriving.
 	starting bool
@@ -117,7 +120,7 @@ func (n *node) healthy() bool {
 
 // draining reports whether we or another controller are taking the node away.
 func (n *node) draining() bool {
-	return n.removal != nil || n.instance.State == cloud.Leaving || n.hasTaint(compat.IsLeavingTaint)
+	return n.removal != nil || n.threat != safe || n.instance.State == cloud.Leaving || n.hasTaint(compat.IsLeavingTaint)
 }
 
 // departed reports whether the node was a group's and AWS no longer lists it there.

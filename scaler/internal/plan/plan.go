@@ -25,7 +25,9 @@ type Input struct {
 	Reads  map[cloud.Target]Read
 	// Outcomes are those of the steps that have ended since the last plan.
 	Outcomes []Outcome
-	Memory   Memory
+	// Notices are the interruption notices that have come since the last plan.
+	Notices []cloud.Notice
+	Memory  Memory
 	// Seed is for the random expander.
 	Seed uint64
 }
@@ -35,6 +37,9 @@ type Read struct {
 	cloud.View
 
 	Age time.Duration
+	// Refreshing is true if an instance refresh was under way RefreshAge ago.
+	Refreshing bool
+	RefreshAge time.Duration
 }
 
 // Outcome is how a Resize or a Termination ended.
@@ -57,6 +62,10 @@ type Plan struct {
 	Resizes       []Resize
 	Terminations  []Termination
 	Evictions     []Eviction
+	Protections   []Protection
+	Suspensions   []Suspension
+	Hooks         []Hook
+	Receipts      []Receipt
 	NodeEdits     []NodeEdit
 	NodeDeletions []NodeDeletion
 	// Tolerations are the pods to let past the taint of mode Block.
@@ -65,6 +74,8 @@ type Plan struct {
 
 	// Refresh are the groups to read before the next plan, and Follow those to read often.
 	Refresh, Follow []cloud.Target
+	// Inspect are the groups of which to ask whether they have an instance refresh.
+	Inspect []cloud.Target
 	// Wake is when the plan would change by time alone. Zero means never.
 	Wake time.Time
 	// Attentive is true while any change to a pod may change the plan.
@@ -132,10 +143,14 @@ func Make(in Input) *Plan {
 	p := newPlanner(in)
 	p.surveyNodes()
 	p.surveyGroups()
+	p.displace()
 	p.buildModel()
 	p.tendMarks()
 	p.grow()
+	p.evacuate()
 	p.shrink()
+	p.mendZones()
+	p.shield()
 	p.finish()
 	return p.out
 }

@@ -27,7 +27,9 @@ type planner struct {
 	groups     []*group // by name
 	groupNamed map[string]*group
 	waiting    []*snapshot.Pod
-	zoneIDs    map[string]string
+	// displaced are the replacements that the pods of interrupted nodes will need.
+	displaced []*snapshot.Pod
+	zoneIDs   map[string]string
 
 	// model is the cluster as it will be if the plan so far is carried out.
 	model    *fit.Cluster
@@ -46,8 +48,9 @@ type planner struct {
 
 func newPlanner(in Input) *planner {
 	return &planner{
-		Input: in,
-		now:   in.Now.Earliest,
+		Input:   in,
+		budgets: newBudgets(in.Cluster.Budgets),
+		now:     in.Now.Earliest,
 		out: &Plan{
 			Statuses: map[string]v1alpha1.NodeGroupStatus{},
 			Waiting:  map[reason.Reason]int{},

@@ -156,6 +156,8 @@ func (p *planner) whyUndo(r underWay) (why *refusal, failed bool) {
 		return refusef(reason.DryRun, "the group is now a dry run"), false
 	case p.out.Halted:
 		return refusef(reason.ClusterUnhealthy, "too much of the cluster is unready"), false
+	case g.inRollout() && !committed(r.Phase):
+		return refusef(reason.RolloutInProgress, "the group's nodes are being replaced"), false
 	case r.Deadline != nil && p.passed(r.Deadline.Time):
 		return refusef(reason.RemovalTimedOut, "it did not get past %s", r.Phase), true
 	case g.aws != nil && (r.instance.ID == "" || r.instance.State == cloud.SetAside):
@@ -170,6 +172,8 @@ func (p *planner) whyUndo(r underWay) (why *refusal, failed bool) {
 		return refusef(reason.ChangedMeanwhile, "the instance has registered again under another name"), true
 	case !g.limits.scaleDown:
 		return refusef(reason.ScaleDownDisabled, "scale-down is now off"), false
+	case n.threat == doomed && p.hasWork(n):
+		return refusef(reason.Interrupted, "AWS takes the node first, so it is drained at once"), false
 	case n.needed:
 		return refusef(reason.RoomNeeded, "waiting pods need the node"), false
 	}

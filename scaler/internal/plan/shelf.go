@@ -38,8 +38,8 @@ func slotOf(n *node) slot {
 type shelf struct {
 	// slots go from the most open to the longest closed.
 	slots    []slot
-	progress map[*fit.Pod]*progress
-	// full counts the leading slots that have no room for a size, for classes that differ in little else.
+	progress map[fit.Kind]*progress
+	// full counts the leading slots that have no room for a size, which bare pods of many kinds may share.
 	full map[size]int
 }
 
@@ -66,11 +66,11 @@ func (s *shelf) add(slot slot) {
 }
 
 // place binds the pod in the model and returns where, or nil.
-func (s *shelf) place(model *fit.Cluster, pod *snapshot.Pod) *slot {
+func (s *shelf) place(model *fit.Cluster, kind fit.Kind, pod *snapshot.Pod) *slot {
 	if len(s.slots) == 0 {
 		return nil
 	}
-	at := s.progressOf(pod.Fit)
+	at := s.progressOf(kind, pod.Fit)
 	for i := 0; i < len(at.revisit); {
 		slot := &s.slots[at.revisit[i]]
 		if pod.Stamp >= slot.admitBefore {
@@ -99,12 +99,12 @@ func (s *shelf) place(model *fit.Cluster, pod *snapshot.Pod) *slot {
 	return nil
 }
 
-func (s *shelf) progressOf(class *fit.Pod) *progress {
-	if at := s.progress[class]; at != nil {
+func (s *shelf) progressOf(kind fit.Kind, class *fit.Pod) *progress {
+	if at := s.progress[kind]; at != nil {
 		return at
 	}
 	if s.progress == nil {
-		s.progress, s.full = map[*fit.Pod]*progress{}, map[size]int{}
+		s.progress, s.full = map[fit.Kind]*progress{}, map[size]int{}
 	}
 	requests := class.Requests()
 	need := size{requests.MilliCPU, requests.Memory}
@@ -112,8 +112,8 @@ func (s *shelf) progressOf(class *fit.Pod) *progress {
 	for full < len(s.slots) && !hasRoom(s.slots[full].host, need) {
 		full++
 	}
-	s.full[need], s.progress[class] = full, &progress{next: full}
-	return s.progress[class]
+	s.full[need], s.progress[kind] = full, &progress{next: full}
+	return s.progress[kind]
 }
 
 func hasRoom(host *fit.Host, need size) bool {

@@ -22,7 +22,6 @@ const (
 
 // shrink moves on the removals under way, judges all other nodes together, and starts the removals that are due.
 func (p *planner) shrink() {
-	p.budgets = newBudgets(p.Cluster.Budgets)
 	var judged []*node
 	for _, g := range p.groups {
 		if g.aws == nil || g.disowned != nil {
@@ -164,7 +163,14 @@ func (p *planner) startRemovals(unneeded []*node) {
 	for _, n := range unneeded {
 		g := n.group
 		for _, why := range slices.Concat(holds[g], p.notDue(n, left)) {
-			n.block(why)
+			if why != reason.DelayAfterAdd || n.threat == safe { // The node was added to replace this one.
+				n.block(why)
+			}
+		}
+		if len(n.blockers) == 0 {
+			for _, why := range p.rolloutHold(g) {
+				n.block(why)
+			}
 		}
 		if len(n.blockers) > 0 {
 			continue
@@ -196,7 +202,7 @@ func (p *planner) notDue(n *node, left *census) []reason.Reason {
 	if !n.Ready {
 		due = slices.MaxFunc([]time.Time{n.unneededSince.Time, n.ReadyChanged}, time.Time.Compare).Add(n.group.limits.unreadyTime)
 	}
-	if !p.passed(due) {
+	if n.threat == safe && !p.passed(due) {
 		return []reason.Reason{reason.NotUnneededLongEnough}
 	}
 	if !left.keepsBalance(n.group, n.instance) {
@@ -259,7 +265,8 @@ func (p *planner) removeNeverJoined(g *group, left *census) {
 	for _, entry := range p.overdue(g) {
 		instance, _ := g.aws.Instance(cloud.InstanceID(entry.Instance))
 		fixed := g.aws.Fixed.Capacity > 0 && instance.Spot == g.aws.Fixed.Spot
-		if g.removalOf(instance.ID) == nil && !fixed && left.keepsMinimum(g, instance) && left.keepsBalance(g, instance) && p.hasTurn(nil) {
+		if g.removalOf(instance.ID) == nil && !fixed && left.keepsMinimum(g, instance) && left.keepsBalance(g, instance) &&
+			p.hasTurn(nil) && len(p.rolloutHold(g)) == 0 {
 			left.remove(g, instance)
 			p.tellOfRemoval(g, p.beginRemoval(g, instance, reason.NeverJoined, v1alpha1.RemovalDrained),
 				true, reason.RemovalStarted, "is being removed (NeverJoined)")

@@ -24,7 +24,7 @@ func (g *group) measure() {
 	var undecremented cloud.Units
 	for _, instance := range g.aws.Instances {
 		switch removal := g.removalOf(instance.ID); {
-		case !instance.Counts():
+		case !instance.Counts() || g.beingReplaced(instance.ID):
 		case removal == nil || !committed(removal.Phase):
 			g.members = append(g.members, instance)
 			g.running += instance.Weight
@@ -107,7 +107,7 @@ func (p *planner) takeResize(g *group, outcome Outcome) {
 		p.dropRequest(g)
 		p.out.Refresh = append(p.out.Refresh, g.Target)
 	case fault.Effect == cloud.Refused || p.now.Sub(request.Time.Time) > sendTime/2:
-		if request.Reason == string(reason.GroupGrows) || request.Reason == string(reason.BelowMinimum) {
+		if slices.Contains([]reason.Reason{reason.GroupGrows, reason.BelowMinimum, reason.ZonesMended}, reason.Reason(request.Reason)) {
 			p.backOff(g, refusalOf(fault))
 		}
 		p.dropRequest(g)

@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"cmp"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -24,7 +23,7 @@ func (p *planner) finish() {
 		if p.inMotion(g) {
 			p.out.Follow = append(p.out.Follow, g.Target)
 		}
-		p.out.Attentive = p.out.Attentive || len(g.removals) > 0
+		p.out.Attentive = p.out.Attentive || len(g.removals) > 0 || len(g.threats) > 0
 	}
 	for _, n := range p.nodes {
 		if !p.Settings.DryRun {
@@ -51,7 +50,7 @@ func (p *planner) inMotion(g *group) bool {
 		}
 	}
 	arriving := g.shortfall() > 0 && g.aws.CannotLaunch == nil && (g.status.Shortfall == nil || !g.status.Shortfall.Failed)
-	return arriving || !g.settled() || len(g.status.Unjoined) > len(p.overdue(g))
+	return arriving || g.tended || !g.settled() || len(g.status.Unjoined) > len(p.overdue(g))
 }
 
 func (p *planner) describe(g *group) {
@@ -82,8 +81,12 @@ func (p *planner) describe(g *group) {
 	p.setCondition(&status.Conditions, v1alpha1.ConditionReady, g.object.Generation, unusable)
 	p.setCondition(&status.Conditions, v1alpha1.ConditionCanGrow, g.object.Generation, cannotGrow)
 	p.setCondition(&status.Conditions, v1alpha1.ConditionConfigValid, g.object.Generation, badTags)
-	if why := cmp.Or(unusable, badTags); why != nil && why.reason != reason.NotReadYet {
-		p.warn(g.Ref, why.reason, why.message)
+	zoneTrouble := p.zoneTrouble(g)
+	p.setCondition(&status.Conditions, v1alpha1.ConditionZonesSteady, g.object.Generation, zoneTrouble)
+	for _, why := range []*refusal{unusable, badTags, zoneTrouble} {
+		if why != nil && why.reason != reason.NotReadYet {
+			p.warn(g.Ref, why.reason, why.message)
+		}
 	}
 }
 

@@ -1,0 +1,31 @@
+package reason
+
+// What the scaler does about zones and about AWS's own terminations.
+const (
+	// RebalanceActive: zones.balance is false while AZRebalance is active, so AWS will terminate busy nodes to
+	// even out the zones. Set zones.suspendAZRebalance.
+	RebalanceActive Reason = "RebalanceActive"
+	// RebalanceSuspended: the scaler suspended the group's AZRebalance process.
+	RebalanceSuspended Reason = "RebalanceSuspended"
+	// RebalanceRestored: the scaler resumed the AZRebalance process that it had suspended.
+	RebalanceRestored Reason = "RebalanceRestored"
+	// RebalanceResumed: something resumed AZRebalance in the last day, and the scaler suspended it again. Put
+	// the suspension into the tool that manages the group; the message has the setting.
+	RebalanceResumed Reason = "RebalanceResumed"
+	// ZonesMended: a node is bought for the thinnest zone, so that one of the fullest can be drained onto it.
+	ZonesMended Reason = "ZonesMended"
+	// ThinZoneUnavailable: the node that was bought for the thinnest zone did not land there. The scaler tries
+	// again after an hour.
+	ThinZoneUnavailable Reason = "ThinZoneUnavailable"
+	// Protected: scale-in protection was set on instances that run pods which must not be evicted.
+	Protected Reason = "Protected"
+	// Unprotected: the scaler removed scale-in protection that it had set.
+	Unprotected Reason = "Unprotected"
+	// RolloutInProgress: an instance refresh or a managed node group update is replacing the group's nodes, so
+	// none is removed until it has ended.
+	RolloutInProgress Reason = "RolloutInProgress"
+	// Interrupted: AWS is taking the node away or says that it may, so it is tainted and drained.
+	Interrupted Reason = "Interrupted"
+	// HookCompleted: the node is drained, so the lifecycle hook that held its termination was completed.
+	HookCompleted Reason = "HookCompleted"
+)

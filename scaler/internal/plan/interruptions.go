@@ -1,0 +1,208 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"spillway.sh/spillway/api/v1alpha1"
+	"spillway.sh/spillway/internal/reason"
+	"spillway.sh/spillway/internal/steer"
+	"spillway.sh/spillway/scaler/internal/cloud"
+	"spillway.sh/spillway/scaler/internal/snapshot"
+)
+
+// noticeLifetime is how long an instance that stays in service is kept out of use after a notice.
+const noticeLifetime = 15 * time.Minute
+
+// Receipt says that Input.Notices[Index] may leave its queue, once the status of Group, if any, is stored.
+type Receipt struct {
+	Index int
+	Group *Subject
+}
+
+// Hook completes a lifecycle hook. Node is nil if the instance has none.
+type Hook struct {
+	Group    Subject
+	Instance cloud.InstanceID
+	Name     string
+	Node     *Judged
+}
+
+// threat is how sure it is that AWS takes an instance away.
+type threat int
+
+const (
+	safe threat = iota
+	// atRisk nodes are drained as an unneeded one would be, once their pods have room.
+	atRisk
+	// doomed nodes are drained at once.
+	doomed
+)
+
+// takeNotices files each notice with the group that has its instance.
+func (p *planner) takeNotices() {
+	allRead := !slices.ContainsFunc(p.groups, func(g *group) bool { return g.unread != nil })
+	for i, notice := range p.Notices {
+		g := p.groupOfNotice(notice)
+		if g == nil {
+			if allRead {
+				p.out.Receipts = append(p.out.Receipts, Receipt{Index: i})
+			}
+			continue
+		}
+		p.out.Receipts = append(p.out.Receipts, Receipt{Index: i, Group: &g.Subject})
+		entry := v1alpha1.Interruption{Instance: string(notice.Instance), Kind: notice.Kind, Hook: notice.Hook, Time: metav1.NewTime(notice.Time)}
+		if notice.Kind == v1alpha1.InterruptionHook || notice.Time.After(p.now) {
+			entry.Time = p.stamp() // A hook may hold an instance for two days, and only a read tells if it still does.
+		}
+		known := slices.ContainsFunc(g.status.Interruptions, func(other v1alpha1.Interruption) bool {
+			return other.Instance == entry.Instance && other.Kind == entry.Kind && other.Hook == entry.Hook
+		})
+		switch {
+		case known || p.now.Sub(entry.Time.Time) > noticeLifetime:
+		case g.limits.dryRun:
+			p.tell(g.Ref, reason.DryRun, fmt.Sprintf("dry run: instance %s would be drained (%s)", entry.Instance, entry.Kind))
+		default:
+			g.status.Interruptions = append(g.status.Interruptions, entry)
+			p.out.Refresh = append(p.out.Refresh, g.Target)
+			p.warn(g.Ref, reason.Interrupted, fmt.Sprintf("AWS has given notice for instance %s (%s)", entry.Instance, entry.Kind))
+		}
+	}
+}
+
+func (p *planner) groupOfNotice(notice cloud.Notice) *group {
+	for _, g := range p.groups {
+		if g.aws == nil || g.disowned != nil {
+			continue
+		}
+		if notice.Kind == v1alpha1.InterruptionHook {
+			if g.Target == (cloud.Target{Kind: cloud.AutoScalingGroup, ID: notice.Group}) {
+				return g
+			}
+		} else if _, listed := g.aws.Instance(notice.Instance); listed {
+			return g
+		}
+	}
+	return nil
+}
+
+// reviewInterruptions ends the notices that are over, and marks the nodes of the rest.
+func (p *planner) reviewInterruptions(g *group) {
+	g.threats = map[cloud.InstanceID]threat{}
+	g.status.Interruptions = slices.DeleteFunc(g.status.Interruptions, func(entry v1alpha1.Interruption) bool {
+		id := cloud.InstanceID(entry.Instance)
+		instance, listed := cloud.Instance{}, true
+		if g.aws != nil {
+			instance, listed = g.aws.Instance(id)
+		}
+		ending := instance.State == cloud.Leaving || !listed
+		expired := instance.State != cloud.Leaving && p.passed(entry.Time.Add(noticeLifetime))
+		if g.disowned != nil || g.limits.dryRun || expired || !listed && p.nodeOf[id] == nil && p.passed(entry.Time.Add(staleTime)) {
+			return true
+		}
+		switch {
+		case entry.Kind == v1alpha1.InterruptionSpot || ending:
+			g.threats[id] = doomed
+		case entry.Kind == v1alpha1.InterruptionRebalance:
+			g.threats[id] = max(g.threats[id], atRisk)
+		case g.aws == nil && p.nodeOf[id] != nil && p.nodeOf[id].HasTaint(v1alpha1.TaintDraining):
+			g.threats[id] = doomed // The last leader saw the hook hold it.
+		}
+		return false
+	})
+	for id, level := range g.threats {
+		if n := p.nodeOf[id]; n != nil {
+			n.threat = level
+		}
+	}
+}
+
+// beingReplaced reports whether AWS will launch another instance in place of this one without being asked.
+func (g *group) beingReplaced(id cloud.InstanceID) bool {
+	return g.removalOf(id) == nil && (g.threats[id] == doomed || g.threats[id] == atRisk && g.aws.ReplacesAtRisk)
+}
+
+// evacuated reports whether the node is drained for a notice, and not by a removal of ours.
+func (n *node) evacuated() bool {
+	return n.threat != safe && (n.removal == nil || n.removal.Phase == v1alpha1.RemovalTerminated)
+}
+
+// evacuees returns the pods that are evicted from an interrupted node.
+func (p *planner) evacuees(n *node) []*snapshot.Pod {
+	return slices.DeleteFunc(slices.Clone(n.pods), func(pod *snapshot.Pod) bool {
+		stays := !evictable(pod) || pod.Markers.Protected(p.now)
+		if !stays && n.threat == atRisk {
+			p.objections(pod, func(why reason.Reason) { stays = stays || why != reason.BudgetExhausted })
+		}
+		return stays
+	})
+}
+
+// displace counts the pods that an interruption will cost their node as demand, before they are pending.
+func (p *planner) displace() {
+	for _, n := range p.nodes {
+		if !n.evacuated() {
+			continue
+		}
+		pods := n.pods
+		if n.threat == atRisk {
+			pods = p.evacuees(n)
+		}
+		for _, pod := range pods {
+			if pod.Role == snapshot.Workload && !pod.Terminating() && pod.Owner.Kind != snapshot.NoOwner && pod.Priority >= p.Settings.ExpendableCutoff {
+				replacement := *pod
+				replacement.Stamp = steer.ForPod(p.now)
+				p.displaced = append(p.displaced, &replacement)
+				n.unhoused++
+			}
+		}
+	}
+}
+
+// evacuate drains interrupted nodes, and completes the hooks of those that are empty.
+func (p *planner) evacuate() {
+	for _, g := range p.groups {
+		if g.aws == nil || len(g.status.Interruptions) == 0 {
+			continue
+		}
+		for _, n := range g.nodes {
+			if !n.evacuated() {
+				continue
+			}
+			p.warn(NodeRef(n.Node), reason.Interrupted, "AWS is taking the node away or says that it may, so it is drained")
+			pods := p.evacuees(n)
+			if len(pods) > 0 && n.HasTaint(v1alpha1.TaintDraining) && (n.threat == doomed || n.unhoused == 0) {
+				slices.SortFunc(pods, byName)
+				p.out.Evictions = append(p.out.Evictions, Eviction{Group: g.Subject, Node: n.judged(), Pods: pods, MaxGrace: p.Settings.ScaleDown.MaxGrace})
+			}
+		}
+		for _, entry := range g.status.Interruptions {
+			p.completeHook(g, entry)
+		}
+	}
+}
+
+func (p *planner) completeHook(g *group, entry v1alpha1.Interruption) {
+	instance, listed := g.aws.Instance(cloud.InstanceID(entry.Instance))
+	if entry.Kind != v1alpha1.InterruptionHook || !listed {
+		return
+	}
+	g.tended = g.tended || instance.State != cloud.Leaving && p.now.Sub(entry.Time.Time) < staleTime
+	if !instance.Held {
+		return
+	}
+	hook := Hook{Group: g.Subject, Instance: instance.ID, Name: entry.Hook}
+	if n := p.nodeOf[instance.ID]; n != nil {
+		wait := max(settleTime, p.Settings.ScaleDown.LoadBalancerDrainTime)
+		settled := n.HasTaint(v1alpha1.TaintDraining) && (n.removal != nil || p.lasted(taintSeen, entry.Instance, wait))
+		if !settled || p.hasWork(n) || p.runsProtectedPod(n) {
+			return
+		}
+		hook.Node = new(n.judged())
+	}
+	g.tended = true
+	p.out.Hooks = append(p.out.Hooks, hook)
+}
