@@ -159,6 +159,14 @@ func (s *Sim) Reclaim(id string) {
 	s.write(func(a *Account) { a.terminate(a.mustInstance(id), ByReclaim, 0) })
 }
 
+// Protect sets an instance's scale-in protection, as someone other than the caller.
+func (s *Sim) Protect(id string, protected bool) {
+	s.write(func(a *Account) {
+		group := a.mustInstance(id).Group
+		mustBeValid(group, a.SetInstanceProtection(group, []string{id}, protected))
+	})
+}
+
 // EnterStandby sets an ASG's instance aside and lowers desired capacity to match.
 func (s *Sim) EnterStandby(id string) {
 	s.write(func(a *Account) {

@@ -29,7 +29,7 @@ func SetUpMoto(ctx context.Context) error {
 
 func motoPrograms(ctx context.Context) (string, error) {
 	if _, err := exec.LookPath("micromamba"); err == nil {
-		return Conda(ctx, "moto-"+motoVersion, "moto="+motoVersion, "flask", "flask-cors")
+		return Conda(ctx, "moto-server-"+motoVersion, "moto="+motoVersion, "flask", "flask-cors", "jsonpath-ng")
 	}
 	dir, err := cached("moto-"+motoVersion+"-venv", func(dir string) error {
 		fmt.Fprintf(os.Stderr, "lab: installing moto %s with pip into %s, once.\n", motoVersion, dir)
