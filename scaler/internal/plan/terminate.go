@@ -35,7 +35,8 @@ func (p *planner) commit(r underWay) bool {
 		p.undo(r, refusef(reason.AtMinimum, "the group is at its minimum"), false)
 		return false
 	}
-	if !r.left.keepsBalance(g, r.instance) || !g.Target.IsFleet() && !g.settled() || !p.fresh(g) {
+	balanced := p.peersKnown(g) && p.worstCensus(g, r.instance).keepsBalance(g, r.instance)
+	if !balanced || !g.Target.IsFleet() && !g.settled() || !p.fresh(g) {
 		return false
 	}
 	r.left.remove(g, r.instance)

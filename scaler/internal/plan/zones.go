@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"spillway.sh/spillway/api/v1alpha1"
+	"spillway.sh/spillway/internal/reason"
 	"spillway.sh/spillway/scaler/internal/cloud"
 )
 
@@ -85,6 +86,17 @@ func (p *planner) balancedTogether(a, b *group) bool {
 	return p.Settings.BalanceSimilar && similar(a.shapes.least, b.shapes.least, p.Settings.BalanceIgnoreLabels)
 }
 
+// peersKnown is false while a group that may be balanced with this one has never been read.
+func (p *planner) peersKnown(g *group) bool {
+	name := g.object.Spec.Zones.BalanceGroup
+	return g.peers == nil || len(g.shapes.zones) > 1 || !slices.ContainsFunc(p.groups, func(other *group) bool {
+		if other.aws != nil || other.unread == nil || other.object.Spec.Zones.BalanceGroup != name {
+			return false
+		}
+		return name != "" || p.Settings.BalanceSimilar && other.unread.reason == reason.NotReadYet
+	})
+}
+
 // groupLabels differ between groups that are alike in all else.
 var groupLabels = []string{
 	corev1.LabelTopologyZone, corev1.LabelFailureDomainBetaZone, labelEBSZone, labelZoneID,
@@ -145,6 +157,27 @@ func (p *planner) takeCensus(inFlight bool) *census {
 			}
 			if removal := g.removalOf(instance.ID); inFlight && removal != nil {
 				c.remove(g, instance)
+			}
+		}
+	}
+	return c
+}
+
+// worstCensus counts the zones as they will be if, in other zones than the
+// instance's, no termination lands that AWS has yet to confirm. Calls overtake
+// each other and some fail, so a termination must keep the balance by itself.
+func (p *planner) worstCensus(g *group, instance cloud.Instance) *census {
+	c := p.takeCensus(false)
+	if g.peers == nil {
+		return c
+	}
+	counts := c.zones[g.peers]
+	for _, peer := range g.peers.groups {
+		for _, removal := range peer.removals {
+			other, _ := peer.aws.Instance(cloud.InstanceID(removal.Instance))
+			zone, unconfirmed := p.zoneOf(peer, other), committed(removal.Phase) && removal.Phase != v1alpha1.RemovalTerminated
+			if _, listed := counts[zone]; listed && unconfirmed && zone != p.zoneOf(g, instance) {
+				counts[zone]++
 			}
 		}
 	}
