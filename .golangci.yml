@@ -1,7 +1,8 @@
 version: "2"
 
 run:
-  timeout: 20m
+  timeout: 30m
+  allow-serial-runners: true # Wait for another clone's run, and do not fail.
 
 linters:
   default: standard # errcheck, govet, ineffassign, staticcheck, unused
