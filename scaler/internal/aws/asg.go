@@ -16,13 +16,16 @@ import (
 	"spillway.sh/spillway/scaler/internal/cloud"
 )
 
+// maxFilters is as many as AWS is known to take. Further tags are checked here.
+const maxFilters = 5
+
 // Discover implements cloud.Provider.
 func (p *Provider) Discover(ctx context.Context, tags []cloud.TagFilter) (map[cloud.Target]cloud.View, error) {
 	if fault := p.checkSetUp(ctx); fault != nil {
 		return nil, fault
 	}
 	var input autoscaling.DescribeAutoScalingGroupsInput
-	for _, tag := range tags {
+	for _, tag := range tags[:min(len(tags), maxFilters)] {
 		filter := astypes.Filter{Name: new("tag-key"), Values: []string{tag.Key}}
 		if tag.Value != "" {
 			filter = astypes.Filter{Name: new("tag:" + tag.Key), Values: []string{tag.Value}}
@@ -97,7 +100,7 @@ func (p *Provider) autoScalingGroup(ctx context.Context, asg astypes.AutoScaling
 	for _, instance := range asg.Instances {
 		running = append(running, aws.ToString(instance.InstanceType))
 	}
-	weights, fault := p.weightsOf(ctx, group, running, unit)
+	weights, fault := p.weightsOf(ctx, group, offers, running, unit)
 	if fault != nil {
 		return nil, fault
 	}
@@ -199,26 +202,45 @@ func groupTemplate(spec *astypes.LaunchTemplateSpecification) templateRef {
 // sameAttempt is how far apart the activities of one round of launches may start.
 const sameAttempt = 5 * time.Second
 
+// activityPages bounds the search when AWS sends short pages.
+const activityPages = 10
+
 // lastFailedActivity is a diagnostic: when it cannot be read, a shortfall fails by its timeout.
 func (p *Provider) lastFailedActivity(ctx context.Context, name string) *cloud.LaunchFailure {
-	page, err := p.autoScaling.DescribeScalingActivities(ctx, &autoscaling.DescribeScalingActivitiesInput{
+	pages := autoscaling.NewDescribeScalingActivitiesPaginator(p.autoScaling, &autoscaling.DescribeScalingActivitiesInput{
 		AutoScalingGroupName: &name,
-		MaxRecords:           new(int32(maxBatch)), // The newest come first.
-	}, attemptOnce)
-	if err != nil {
-		return nil
+		MaxRecords:           new(int32(maxBatch)),
+	})
+	var activities []astypes.Activity // The newest come first.
+	for range activityPages {
+		page, err := pages.NextPage(ctx, attemptOnce)
+		if err != nil {
+			break
+		}
+		activities = append(activities, page.Activities...)
+		if !pages.HasMorePages() || len(activities) >= maxBatch || slices.ContainsFunc(page.Activities, hasFailed) {
+			break
+		}
 	}
+	return failureAmong(activities)
+}
+
+func hasFailed(activity astypes.Activity) bool {
+	return activity.StatusCode == astypes.ScalingActivityStatusCodeFailed || activity.StatusCode == astypes.ScalingActivityStatusCodeCancelled
+}
+
+// failureAmong returns the latest failed launch, unless a later round has worked.
+func failureAmong(activities []astypes.Activity) *cloud.LaunchFailure {
 	var failure *cloud.LaunchFailure
 	var worked time.Time
-	for _, activity := range page.Activities {
-		started, message := aws.ToTime(activity.StartTime), aws.ToString(activity.StatusMessage)
-		failed := activity.StatusCode == astypes.ScalingActivityStatusCodeFailed || activity.StatusCode == astypes.ScalingActivityStatusCodeCancelled
+	for _, activity := range activities {
+		started, failed := aws.ToTime(activity.StartTime), hasFailed(activity)
 		switch {
 		case !strings.HasPrefix(aws.ToString(activity.Description), "Launching"):
 		case !failed && started.After(worked):
 			worked = started
 		case failed && (failure == nil || started.After(failure.Time)):
-			failure = launchFailure(message, started)
+			failure = launchFailure(aws.ToString(activity.StatusMessage), started)
 		}
 	}
 	if failure == nil || worked.Sub(failure.Time) > sameAttempt {

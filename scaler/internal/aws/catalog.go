@@ -10,6 +10,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
+	astypes "github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
@@ -76,14 +77,21 @@ func (p *Provider) describeTemplate(ctx context.Context, ref templateRef) (offer
 	if ref.id == "" {
 		input.LaunchTemplateId, input.LaunchTemplateName = nil, &ref.name
 	}
-	page, err := p.ec2.DescribeLaunchTemplateVersions(ctx, input)
+	versions, err := allPages(func(token *string) ([]ec2types.LaunchTemplateVersion, *string, error) {
+		input.NextToken = token
+		page, err := p.ec2.DescribeLaunchTemplateVersions(ctx, input)
+		if err != nil {
+			return nil, nil, err
+		}
+		return page.LaunchTemplateVersions, page.NextToken, nil
+	})
 	if err != nil {
 		return offer{}, err
 	}
-	if len(page.LaunchTemplateVersions) == 0 || page.LaunchTemplateVersions[0].LaunchTemplateData == nil {
+	if len(versions) == 0 || versions[0].LaunchTemplateData == nil {
 		return offer{}, cloud.Faultf(reason.ShapeUnknown, "launch template %q has no version %q", ref.id+ref.name, ref.version)
 	}
-	data := page.LaunchTemplateVersions[0].LaunchTemplateData
+	data := versions[0].LaunchTemplateData
 	o := offer{instanceType: string(data.InstanceType), requirements: requirementsOf(data.InstanceRequirements)}
 	for _, device := range data.BlockDeviceMappings {
 		if device.Ebs != nil { // Images with a separate data volume make it the larger one.
@@ -100,15 +108,21 @@ func (p *Provider) describeTemplate(ctx context.Context, ref templateRef) (offer
 }
 
 func (p *Provider) describeLaunchConfiguration(ctx context.Context, name string) (offer, error) {
-	page, err := p.autoScaling.DescribeLaunchConfigurations(ctx,
-		&autoscaling.DescribeLaunchConfigurationsInput{LaunchConfigurationNames: []string{name}})
+	configurations, err := allPages(func(token *string) ([]astypes.LaunchConfiguration, *string, error) {
+		page, err := p.autoScaling.DescribeLaunchConfigurations(ctx,
+			&autoscaling.DescribeLaunchConfigurationsInput{LaunchConfigurationNames: []string{name}, NextToken: token})
+		if err != nil {
+			return nil, nil, err
+		}
+		return page.LaunchConfigurations, page.NextToken, nil
+	})
 	if err != nil {
 		return offer{}, err
 	}
-	if len(page.LaunchConfigurations) == 0 {
+	if len(configurations) == 0 {
 		return offer{}, cloud.Faultf(reason.ShapeUnknown, "AWS has no launch configuration %q", name)
 	}
-	configuration := page.LaunchConfigurations[0]
+	configuration := configurations[0]
 	o := offer{instanceType: aws.ToString(configuration.InstanceType)}
 	for _, device := range configuration.BlockDeviceMappings {
 		if device.Ebs != nil {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"net/http"
 	"strings"
 
@@ -35,15 +36,28 @@ func translateErrors(observe CallObserver) middleware.InitializeMiddleware {
 		})
 }
 
-// faultOfCall leaves request IDs out of the message, so that a lasting fault
-// does not rewrite a condition at every refresh.
+// causeOf leaves out request IDs and local ports, so that a lasting fault does
+// not rewrite a condition, and repeat every pod's event, at each refresh.
+func causeOf(err error) string {
+	if refusal, ok := errors.AsType[smithy.APIError](err); ok {
+		return fmt.Sprintf("%s: %.400q", refusal.ErrorCode(), refusal.ErrorMessage())
+	}
+	if lookup, ok := errors.AsType[*net.DNSError](err); ok {
+		return "cannot look up " + lookup.Name
+	}
+	if connection, ok := errors.AsType[*net.OpError](err); ok {
+		return connection.Err.Error()
+	}
+	return err.Error()
+}
+
 func faultOfCall(action string, err error) *cloud.Fault {
 	refusal, answered := errors.AsType[smithy.APIError](err)
 	if !answered {
-		return cloud.Faultf(reason.AWSError, "%s got no answer: check the scaler's network path to AWS (%v)", action, err).With(cloud.Uncertain)
+		return cloud.Faultf(reason.AWSError, "%s got no answer: check the scaler's network path to AWS (%s)", action, causeOf(err)).With(cloud.Uncertain)
 	}
 	code := refusal.ErrorCode()
-	said := fmt.Sprintf("%s: %.400q", code, refusal.ErrorMessage())
+	said := causeOf(err)
 	if _, throttled := retry.DefaultThrottleErrorCodes[code]; throttled {
 		return cloud.Faultf(reason.AWSThrottled, "AWS throttled %s (%s)", action, said).With(cloud.Deferred)
 	}
@@ -55,6 +69,10 @@ func faultOfCall(action string, err error) *cloud.Fault {
 		return cloud.Faultf(reason.NoCredentials, "AWS rejected the scaler's credentials: check its role or keys (%s)", said)
 	case "InvalidSpotFleetRequestId.NotFound", "InvalidSpotFleetRequestId.Malformed", "InvalidFleetId.NotFound", "InvalidFleetId.Malformed":
 		return cloud.Faultf(reason.GroupNotFound, "%s found no such fleet (%s)", action, said)
+	case "ValidationError": // Auto Scaling has this one code for nearly everything.
+		if strings.HasPrefix(refusal.ErrorMessage(), "AutoScalingGroup name not found") {
+			return cloud.Faultf(reason.GroupNotFound, "%s found no such group (%s)", action, said)
+		}
 	case "ScalingActivityInProgress", "FleetNotInModifiableState":
 		return cloud.Faultf(reason.GroupBusy, "the group is busy, so AWS put off %s (%s)", action, said).With(cloud.Deferred)
 	}

@@ -85,7 +85,7 @@ func (p *Provider) describeMembers(ctx context.Context, group *cloud.Group, f fl
 		ids = append(ids, aws.ToString(member.InstanceId))
 		running = append(running, aws.ToString(member.InstanceType))
 	}
-	weights, fault := p.weightsOf(ctx, group, running, f.unit)
+	weights, fault := p.weightsOf(ctx, group, f.offers, running, f.unit)
 	if fault != nil {
 		return fault
 	}

@@ -111,12 +111,17 @@ func (p *Provider) describeZones(ctx context.Context, group *cloud.Group, subnet
 }
 
 // weightsOf weighs the types that a group runs, which may include some that it no longer launches.
-func (p *Provider) weightsOf(ctx context.Context, group *cloud.Group, running []string, unit capacityUnit,
+func (p *Provider) weightsOf(ctx context.Context, group *cloud.Group, offers []offer, running []string, unit capacityUnit,
 ) (map[string]cloud.Units, *cloud.Fault) {
 	weights := map[string]cloud.Units{}
 	if unit == unitWeight {
+		// An offer that leaves the type to its template keeps its weight when that changes or cannot be read.
+		unlisted := cloud.Units(1)
+		if i := slices.IndexFunc(offers, func(o offer) bool { return o.instanceType == "" && o.weight > 0 }); i >= 0 {
+			unlisted = offers[i].weight
+		}
 		for _, name := range running {
-			weights[name] = 1
+			weights[name] = unlisted
 		}
 		for _, t := range group.Types {
 			weights[t.Name] = t.Weight

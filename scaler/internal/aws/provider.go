@@ -59,7 +59,7 @@ func (p *Provider) checkSetUp(ctx context.Context) *cloud.Fault {
 	}
 	if _, err := p.config.Credentials.Retrieve(ctx); err != nil {
 		return cloud.Faultf(reason.NoCredentials,
-			"no AWS credentials: give the scaler's service account a role, by IRSA or Pod Identity (%v)", err)
+			"no AWS credentials: give the scaler's service account a role, by IRSA or Pod Identity (%s)", causeOf(err))
 	}
 	return nil
 }
