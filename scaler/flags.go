@@ -116,6 +116,8 @@ func (o *options) complete(flags *pflag.FlagSet) error {
 // A whole ID is needed, since an Auto Scaling group may well be called fleet-web.
 var fleetID = regexp.MustCompile(`(?i)^(sfr|fleet)-[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$`)
 
+var secondGroup = regexp.MustCompile(`[,\s]\d+:\d+:`)
+
 func parseNodes(specs []string) (map[cloud.Target]plan.Bounds, error) {
 	named := map[cloud.Target]plan.Bounds{}
 	for _, spec := range specs {
@@ -137,6 +139,8 @@ func parseNodes(specs []string) (map[cloud.Target]plan.Bounds, error) {
 			return nil, fmt.Errorf("--nodes %q needs two whole numbers, the smaller first, as in 1:10:web", spec)
 		case strings.HasPrefix(target.ID, "arn:") || len(target.ID) > 255:
 			return nil, fmt.Errorf("--nodes %q needs the group's name, not its ARN", spec)
+		case secondGroup.MatchString(target.ID):
+			return nil, fmt.Errorf("--nodes %q takes no list: give the flag once for each group", spec)
 		case twice && earlier != bounds:
 			return nil, fmt.Errorf("--nodes names %q twice with different bounds: keep one", target.ID)
 		}
@@ -155,12 +159,12 @@ func parseDiscovery(specs []string) ([][]cloud.TagFilter, error) {
 		}
 		var tags []cloud.TagFilter
 		for entry := range strings.SplitSeq(list, ",") {
-			key, value, _ := strings.Cut(entry, "=")
-			// An empty key is likely an unset variable, and without it other clusters' groups would match.
-			if key = lenient.Trim(key); key == "" {
+			key, value, hasValue := strings.Cut(entry, "=")
+			// An empty key or value is likely an unset variable, and without it other clusters' groups would match.
+			if key, value = lenient.Trim(key), lenient.Trim(value); key == "" || hasValue && value == "" {
 				return nil, bad
 			}
-			tags = append(tags, cloud.TagFilter{Key: key, Value: lenient.Trim(value)})
+			tags = append(tags, cloud.TagFilter{Key: key, Value: value})
 		}
 		all = append(all, tags)
 	}

@@ -89,6 +89,9 @@ func (p *poller) scan(ctx context.Context) {
 	maps.Copy(views, p.cloud.Read(ctx, rest))
 
 	p.mu.Lock()
+	if complete && len(p.tags) > 0 && len(discovered) == 0 && (!p.complete || len(p.discovered) > 0) {
+		slog.Warn("--node-group-auto-discovery finds no group: check the tags and their letter case, AWS_REGION and the account")
+	}
 	p.discovered, p.complete = discovered, complete
 	maps.DeleteFunc(p.reads, func(t cloud.Target, _ timedRead) bool { return !slices.Contains(p.targets, t) })
 	p.store(views, began)

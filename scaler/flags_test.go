@@ -1,0 +1,95 @@
+package scaler
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/spf13/cobra"
+
+	"spillway.sh/spillway/scaler/internal/cloud"
+	"spillway.sh/spillway/scaler/internal/plan"
+)
+
+func parse(args ...string) (*options, error) {
+	o, cmd := &options{}, &cobra.Command{Use: "scaler"}
+	o.addFlags(cmd.Flags())
+	if err := cmd.ParseFlags(args); err != nil {
+		return nil, explainFlagError(cmd, err)
+	}
+	return o, o.complete(cmd.Flags())
+}
+
+func TestFlagsAsPeopleWriteThem(t *testing.T) {
+	const uuid = "-0a1b2c3d-0000-1111-2222-0123456789ab"
+	o, err := parse("--cloud-provider= AWS", "--logtostderr", "--stderrthreshold=info", "--v=4",
+		"--nodes= 1 : 10 : Web\r\n", "--nodes=1:10:Web", "--nodes=0:3:fleet-web", "--nodes=0:4:team:a",
+		"--nodes=0:5:SFR"+strings.ToUpper(uuid), "--nodes=0:6:fleet"+uuid,
+		"--node-group-auto-discovery=ASG:tag=enabled, cluster = a=b ", "--node-group-auto-discovery=asg:tag=other",
+		"--expander=Priority, least-waste", "--expendable-pods-priority-cutoff=-20", "--max-graceful-termination-sec=30", "--dry-run")
+	if err != nil {
+		t.Fatal(err)
+	}
+	want := plan.Defaults()
+	want.DryRun, want.Namespace, want.ExpendableCutoff, want.ScaleDown.MaxGrace = true, "spillway-system", -20, 30*time.Second
+	want.Expanders = []plan.Expander{plan.ByPriority, plan.LeastWaste}
+	want.Named = map[cloud.Target]plan.Bounds{
+		{Kind: cloud.AutoScalingGroup, ID: "Web"}:       {Min: 1, Max: 10},
+		{Kind: cloud.AutoScalingGroup, ID: "fleet-web"}: {Max: 3},
+		{Kind: cloud.AutoScalingGroup, ID: "team:a"}:    {Max: 4},
+		{Kind: cloud.SpotFleet, ID: "sfr" + uuid}:       {Max: 5},
+		{Kind: cloud.EC2Fleet, ID: "fleet" + uuid}:      {Max: 6},
+	}
+	if diff := cmp.Diff(want, o.settings); diff != "" {
+		t.Errorf("settings (-want +got):\n%s", diff)
+	}
+	if diff := cmp.Diff([][]cloud.TagFilter{{{Key: "enabled"}, {Key: "cluster", Value: "a=b"}}, {{Key: "other"}}}, o.discovery); diff != "" {
+		t.Errorf("discovery (-want +got):\n%s", diff)
+	}
+}
+
+func TestWrongFlagsNameTheFix(t *testing.T) {
+	for args, fix := range map[string]string{
+		"--nodes=web":                                  "min:max:name",
+		"--nodes=1:2:":                                 "min:max:name",
+		"--nodes=3:2:web":                              "the smaller first",
+		"--nodes=-1:2:web":                             "whole numbers",
+		"--nodes=0:99999999999:web":                    "whole numbers",
+		"--nodes=1:2:arn:aws:autoscaling:x":            "not its ARN",
+		"--nodes=1:2:web --nodes=1:3:web":              "keep one",
+		"--nodes=1:2:web,0:5:batch":                    "once for each group",
+		"--node-group-auto-discovery=tag=a":            "asg:tag=key",
+		"--node-group-auto-discovery=asg:tag=":         "asg:tag=key",
+		"--node-group-auto-discovery=asg:tag=enabled,": "asg:tag=key",
+		"--node-group-auto-discovery=asg:tag=cluster=": "asg:tag=key",
+		"--expander=price":                             "least-waste",
+		"--cloud-provider=gce":                         "only aws",
+		"--scan-interval=100ms":                        "at least 1s",
+		"--max-node-provision-time=0":                  "at least 1s",
+		"--scale-down-unneeded-time=-1m":               "must not be negative",
+		"--scale-down-utilization-threshold=50":        "such as 0.5",
+		"--scale-down-utilization-threshold=NaN":       "such as 0.5",
+		"--max-graceful-termination-sec=0":             "at least 1",
+		"--status-config-map-name=Status":              "not a ConfigMap name",
+		"--new-pod-scale-up-delay=1m":                  "pod-scale-up-delay",
+		"--no-such-flag":                               "correct it or remove it",
+	} {
+		_, err := parse(strings.Fields(args)...)
+		flag, _, _ := strings.Cut(args, "=")
+		if err == nil || !strings.Contains(err.Error(), flag) || !strings.Contains(err.Error(), fix) {
+			t.Errorf("%s: got %v, want the flag's name and %q", args, err, fix)
+		}
+	}
+}
+
+func TestNoRefusedFlagExists(t *testing.T) {
+	flags := Command().Flags()
+	for _, entry := range insteadOf {
+		for _, name := range entry.flags {
+			if flags.Lookup(name) != nil {
+				t.Errorf("--%s exists, so its advice is never shown", name)
+			}
+		}
+	}
+}
