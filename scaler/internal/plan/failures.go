@@ -62,7 +62,10 @@ func (p *planner) trackShortfall(g *group) {
 		g.status.Backoff = nil
 	}
 	if g.shortfall() == 0 {
-		g.status.Shortfall = nil
+		// Were the failure forgotten before AWS takes its withdrawal, a refused one would be asked for without end.
+		if request := g.status.Request; request == nil || request.Accepted || request.Reason != string(reason.ShortfallWithdrawn) {
+			g.status.Shortfall = nil
+		}
 		return
 	}
 	if g.status.Shortfall == nil {
