@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -43,9 +44,11 @@ func Enrol(groups []*v1alpha1.NodeGroup, wanted []cloud.Target, complete bool) (
 	return create, remove
 }
 
-// isGenerated is false once a user has added a setting, which must not be lost.
+// isGenerated is false once a user has added a setting, which must not be lost,
+// or has applied a NodeGroup of the same name, which leaves the label in place.
 func isGenerated(group *v1alpha1.NodeGroup) bool {
-	return group.Labels[v1alpha1.LabelCreatedFor] == createdForFlags && equality.Semantic.DeepEqual(group.Spec, specFor(TargetOf(group)))
+	return !metav1.HasAnnotation(group.ObjectMeta, corev1.LastAppliedConfigAnnotation) &&
+		group.Labels[v1alpha1.LabelCreatedFor] == createdForFlags && equality.Semantic.DeepEqual(group.Spec, specFor(TargetOf(group)))
 }
 
 func specFor(target cloud.Target) v1alpha1.NodeGroupSpec {
