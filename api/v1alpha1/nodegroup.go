@@ -133,11 +133,15 @@ type ScaleDown struct {
 	Enabled *bool `json:"enabled,omitempty"`
 	// UnneededTime is how long a node must be removable before it is removed.
 	// +optional
-	// +kubebuilder:validation:XValidation:rule="duration(self) >= duration('0s')",message="give a duration that is not negative, such as 10m"
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]+([.][0-9]+)?([numµ]?s|m|h))+$') && duration(self) >= duration('0s')",message="give a duration in s, m or h, such as 10m"
 	UnneededTime *metav1.Duration `json:"unneededTime,omitempty"`
 	// DelayAfterAdd is how long after the group grew none of its nodes is removed.
 	// +optional
-	// +kubebuilder:validation:XValidation:rule="duration(self) >= duration('0s')",message="give a duration that is not negative, such as 10m"
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]+([.][0-9]+)?([numµ]?s|m|h))+$') && duration(self) >= duration('0s')",message="give a duration in s, m or h, such as 10m"
 	DelayAfterAdd *metav1.Duration `json:"delayAfterAdd,omitempty"`
 	// UtilizationPercent is the requested share of a node above which it stays.
 	// +optional

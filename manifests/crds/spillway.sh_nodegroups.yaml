@@ -117,20 +117,24 @@ spec:
                   delayAfterAdd:
                     description: DelayAfterAdd is how long after the group grew none
                       of its nodes is removed.
+                    maxLength: 32
                     type: string
                     x-kubernetes-validations:
-                    - message: give a duration that is not negative, such as 10m
-                      rule: duration(self) >= duration('0s')
+                    - message: give a duration in s, m or h, such as 10m
+                      rule: self.matches('^([0-9]+([.][0-9]+)?([numµ]?s|m|h))+$')
+                        && duration(self) >= duration('0s')
                   enabled:
                     description: Enabled lets the scaler remove the group's nodes.
                     type: boolean
                   unneededTime:
                     description: UnneededTime is how long a node must be removable
                       before it is removed.
+                    maxLength: 32
                     type: string
                     x-kubernetes-validations:
-                    - message: give a duration that is not negative, such as 10m
-                      rule: duration(self) >= duration('0s')
+                    - message: give a duration in s, m or h, such as 10m
+                      rule: self.matches('^([0-9]+([.][0-9]+)?([numµ]?s|m|h))+$')
+                        && duration(self) >= duration('0s')
                   utilizationPercent:
                     description: UtilizationPercent is the requested share of a node
                       above which it stays.
@@ -425,20 +429,24 @@ spec:
                       delayAfterAdd:
                         description: DelayAfterAdd is how long after the group grew
                           none of its nodes is removed.
+                        maxLength: 32
                         type: string
                         x-kubernetes-validations:
-                        - message: give a duration that is not negative, such as 10m
-                          rule: duration(self) >= duration('0s')
+                        - message: give a duration in s, m or h, such as 10m
+                          rule: self.matches('^([0-9]+([.][0-9]+)?([numµ]?s|m|h))+$')
+                            && duration(self) >= duration('0s')
                       enabled:
                         description: Enabled lets the scaler remove the group's nodes.
                         type: boolean
                       unneededTime:
                         description: UnneededTime is how long a node must be removable
                           before it is removed.
+                        maxLength: 32
                         type: string
                         x-kubernetes-validations:
-                        - message: give a duration that is not negative, such as 10m
-                          rule: duration(self) >= duration('0s')
+                        - message: give a duration in s, m or h, such as 10m
+                          rule: self.matches('^([0-9]+([.][0-9]+)?([numµ]?s|m|h))+$')
+                            && duration(self) >= duration('0s')
                       utilizationPercent:
                         description: UtilizationPercent is the requested share of
                           a node above which it stays.
