@@ -1,0 +1,124 @@
+package plan
+
+import (
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"spillway.sh/spillway/internal/reason"
+	"spillway.sh/spillway/scaler/internal/cloud"
+	"spillway.sh/spillway/scaler/internal/compat"
+)
+
+func priorities(text string) *compat.Priorities {
+	cm := &corev1.ConfigMap{Data: map[string]string{"priorities": text}}
+	cm.Name = compat.PrioritiesName
+	return compat.ReadPriorities(cm)
+}
+
+// Three pods of 3.5 CPUs fill three small nodes well, or two large ones badly.
+func TestChoiceOfGroup(t *testing.T) {
+	for name, c := range map[string]struct {
+		expanders   []Expander
+		set         func(w *world, big, little *testGroup)
+		big, little []int32
+	}{
+		"least waste":                     {expanders: []Expander{LeastWaste}, little: []int32{3}},
+		"least nodes":                     {expanders: []Expander{LeastNodes}, big: []int32{2}},
+		"most pods":                       {expanders: []Expander{MostPods, LeastWaste}, set: func(_ *world, _, little *testGroup) { little.aws.Max = 2 }, big: []int32{2}},
+		"a tie goes to the next expander": {expanders: []Expander{MostPods, LeastWaste}, little: []int32{3}},
+		"what one cannot take goes to another": {
+			expanders: []Expander{LeastWaste}, set: func(_ *world, _, little *testGroup) { little.aws.Max = 1 }, big: []int32{1}, little: []int32{1},
+		},
+		"priority beats any expander": {expanders: []Expander{LeastWaste}, set: func(_ *world, big, _ *testGroup) { big.Spec.Priority = 1 }, big: []int32{2}},
+		"the priority ConfigMap": {
+			expanders: []Expander{ByPriority, LeastWaste}, big: []int32{2},
+			set: func(w *world, _, _ *testGroup) { w.cluster.Priorities = priorities("10: ['.*']\n50: [bi]") },
+		},
+		"a group that the ConfigMap omits comes last": {
+			expanders: []Expander{ByPriority, LeastWaste}, big: []int32{2},
+			set: func(w *world, _, _ *testGroup) { w.cluster.Priorities = priorities("-5: [big]") },
+		},
+		"no ConfigMap prefers none": {expanders: []Expander{ByPriority, LeastWaste}, little: []int32{3}},
+		"a cordoned group comes last, whatever its priority": {
+			expanders: []Expander{LeastWaste}, big: []int32{2},
+			set: func(_ *world, _, little *testGroup) { little.Spec.Priority = 1; little.fullNodes(1, cordoned) },
+		},
+		"but it does come": {
+			expanders: []Expander{LeastWaste}, little: []int32{4},
+			set: func(_ *world, big, little *testGroup) { big.aws.Max = 0; little.fullNodes(1, cordoned) },
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			big, little := w.asg("big"), w.asg("little")
+			big.aws.Types, w.settings.Expanders = []cloud.InstanceType{large}, c.expanders
+			if c.set != nil {
+				c.set(w, big, little)
+			}
+			w.manyPods(3, cpu("3500m"))
+			w.step()
+			big.wantWrites(c.big...)
+			little.wantWrites(c.little...)
+		})
+	}
+}
+
+func TestInvalidPrioritiesAreReportedAndStopNothing(t *testing.T) {
+	w := newWorld(t)
+	web := w.asg("web")
+	w.settings.Expanders, w.cluster.Priorities = []Expander{ByPriority}, priorities("10: ['(']")
+	w.pod(cpu("1"))
+	w.step()
+	web.wantWrites(1)
+	w.wantNotice(compat.PrioritiesName, reason.PrioritiesInvalid, "missing closing )")
+}
+
+func TestRandomExpanderFollowsItsSeed(t *testing.T) {
+	w := newWorld(t)
+	w.asg("one")
+	w.asg("two")
+	w.settings.Expanders = []Expander{Random}
+	w.pod(cpu("1"))
+	chosen := map[string]int{}
+	for seed := range uint64(100) {
+		in := w.input()
+		in.Seed = seed
+		first, again := Make(in).Resizes[0].Group, Make(in).Resizes[0].Group
+		if first != again {
+			t.Fatalf("seed %d chose %v and then %v", seed, first, again)
+		}
+		chosen[first.Ref.Name]++
+	}
+	if min(chosen["one"], chosen["two"]) < 30 {
+		t.Errorf("100 seeds chose %v", chosen)
+	}
+}
+
+func TestMixedDemandTakesOnePass(t *testing.T) {
+	w := newWorld(t)
+	groups := map[string]*testGroup{}
+	for _, zone := range []string{"a", "b", "c"} {
+		groups[zone] = w.asg(zone, zone)
+		groups[zone].fullNodes(1)
+	}
+	gpus := w.asg("gpus")
+	gpus.aws.Types, gpus.aws.Tags[tagPrefix+"taint/"+gpu] = []cloud.InstanceType{withGPU}, "true:NoSchedule"
+	w.manyPods(12, cpu("2"), app("spread"), spreadOver(corev1.LabelTopologyZone))
+	w.manyPods(2, requesting(gpu, "1"), tolerating(gpu), app("train"))
+	w.step()
+	for _, g := range groups {
+		g.wantWrites(3)
+	}
+	gpus.wantWrites(2)
+}
+
+func TestEveryGroupGivesItsReason(t *testing.T) {
+	w := newWorld(t)
+	w.asg("full").aws.Max = 0
+	w.asg("other")
+	w.asg("team").aws.Tags = map[string]string{tagPrefix + "label/pool": "full", tagPrefix + "taint/team": "a:NoSchedule"}
+	pod := w.pod(selecting("pool", "full"))
+	w.step()
+	w.wantNotice(pod.Name, reason.NoGroupGrows, "full: one more node would pass the maximum (AtMaximum)", "other: ", "pool=full", "team: ", "(TaintNotTolerated)")
+}

@@ -1,0 +1,117 @@
+package plan
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"spillway.sh/spillway/api/v1alpha1"
+	"spillway.sh/spillway/internal/marks"
+	"spillway.sh/spillway/internal/reason"
+	"spillway.sh/spillway/internal/steer"
+	"spillway.sh/spillway/scaler/internal/cloud"
+)
+
+func TestDeadAgentsMarksGoAndItsNodeIsNotIdle(t *testing.T) {
+	w := newWorld(t)
+	web := w.asg("web")
+	dead, alive := web.node(tainted("theirs", ""), w.closed), web.node(w.closed)
+	w.expire(dead)
+	w.run(time.Hour)
+	if marks.Read(dead).Any() || len(dead.Spec.Taints) != 1 || !marks.Read(alive).Any() {
+		t.Errorf("the dead agent's node has %v, the live one's %v", dead.Spec.Taints, alive.Spec.Taints)
+	}
+	w.wantNotice(dead.Name, reason.MarksCleared)
+	w.wantBlockers(dead, reason.LoadUnknown)
+}
+
+func TestMarksWithoutALeaseGoOnceOneWouldHaveExpired(t *testing.T) {
+	w := newWorld(t)
+	node := w.asg("web").node(w.closed)
+	delete(w.cluster.Readings, node.Name)
+	w.run(89 * time.Second)
+	early := marks.Read(node)
+	if w.run(time.Second); !early.Any() || marks.Read(node).Any() {
+		t.Errorf("marks were %+v after 89 s and %+v after 90 s", early, marks.Read(node))
+	}
+}
+
+func TestLateAgentsLabelIsMovedWithinMaxPodWait(t *testing.T) {
+	w := newWorld(t)
+	node := w.asg("web").node(w.closed)
+	stamp := steer.ForPod(w.now)
+	w.run(4 * time.Minute)
+	early := stamp.AdmittedOn(node.Labels)
+	if w.run(time.Minute); early || !stamp.AdmittedOn(node.Labels) {
+		t.Errorf("a pod was admitted: %t after 4 minutes, %t after 5", early, stamp.AdmittedOn(node.Labels))
+	}
+}
+
+func TestModeBlockHoldsPodsForMaxPodWaitAndSystemPodsNotAtAll(t *testing.T) {
+	w := newWorld(t)
+	w.asg("web").node(w.blocked)
+	w.groups[0].aws.Max = 1
+	held, dns := w.pod(), w.pod(func(p *corev1.Pod) { p.Namespace = metav1.NamespaceSystem })
+	w.pod(selecting("pool", "elsewhere"))
+	released := func() (names []string) {
+		for _, pod := range w.last.Tolerations {
+			names = append(names, pod.Name)
+		}
+		return slices.Sorted(slices.Values(names))
+	}
+	if w.run(290 * time.Second); !slices.Equal(released(), []string{dns.Name}) {
+		t.Errorf("after 290 s, %v are let through", released())
+	}
+	if w.run(5 * time.Second); !slices.Equal(released(), []string{held.Name, dns.Name}) {
+		t.Errorf("after 295 s, %v are let through", released())
+	}
+}
+
+func TestGroupLabelFollowsWhetherTheGroupMayGrow(t *testing.T) {
+	for name, c := range map[string]struct {
+		change func(*world, *testGroup)
+		want   string
+	}{
+		"a working group":   {func(*world, *testGroup) {}, "web"},
+		"a failed read":     {func(_ *world, g *testGroup) { g.read.Fault = cloud.Faultf(reason.AWSError, "") }, "web"},
+		"an unknown group":  {func(_ *world, g *testGroup) { g.read.Fault = cloud.Faultf(reason.GroupNotFound, "") }, ""},
+		"growth turned off": {func(_ *world, g *testGroup) { g.Spec.ScaleUp.Enabled = new(false) }, ""},
+		"a deleted group":   {func(w *world, _ *testGroup) { w.groups = nil }, ""},
+		"a detached node":   {func(_ *world, g *testGroup) { g.aws.Instances, g.aws.Desired = nil, 0 }, ""},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			web := w.asg("web")
+			node := web.fullNodes(1, func(n *corev1.Node) { delete(n.Labels, v1alpha1.LabelGroup) })[0]
+			w.step()
+			c.change(w, web)
+			if w.run(6 * time.Minute); node.Labels[v1alpha1.LabelGroup] != c.want {
+				t.Errorf("the label is %q, want %q", node.Labels[v1alpha1.LabelGroup], c.want)
+			}
+		})
+	}
+}
+
+func TestDryRunTakesNoStep(t *testing.T) {
+	w := newWorld(t)
+	w.settings.DryRun = true
+	web := w.asg("web", "a", "b")
+	web.Spec.Zones.SuspendAZRebalance = true
+	w.expire(web.node(w.closed))
+	idle := web.nodeIn("b", tainted("x", ""))
+	w.pod(doNotEvict, on(web.nodeIn("b", w.blocked)))
+	web.node(tainted(v1alpha1.TaintDraining, ""))
+	w.pod(cpu("4"), inZone("a"))
+	for range 60 {
+		w.now = w.now.Add(time.Minute)
+		p := w.plan()
+		if steps := len(p.Resizes) + len(p.Terminations) + len(p.Evictions) + len(p.NodeEdits) + len(p.NodeDeletions) +
+			len(p.Tolerations) + len(p.Protections) + len(p.Suspensions); steps > 0 {
+			t.Fatalf("a dry run has steps: %+v", p)
+		}
+	}
+	w.wantBlockers(idle, reason.DryRun)
+}

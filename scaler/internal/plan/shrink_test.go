@@ -1,0 +1,289 @@
+package plan
+
+import (
+	"encoding/json"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"spillway.sh/spillway/api/v1alpha1"
+	"spillway.sh/spillway/internal/reason"
+	"spillway.sh/spillway/scaler/internal/cloud"
+	"spillway.sh/spillway/scaler/internal/snapshot"
+)
+
+var quickly = v1alpha1.ScaleDown{UnneededTime: &metav1.Duration{}, DelayAfterAdd: &metav1.Duration{}}
+
+// roomyWorld has a node to judge, and another that stays and has room.
+func roomyWorld(t *testing.T) (*world, *testGroup, *corev1.Node) {
+	w := newWorld(t)
+	web := w.asg("web")
+	web.node(offering("cpu", "64"), func(n *corev1.Node) {
+		n.Annotations = map[string]string{"cluster-autoscaler.kubernetes.io/scale-down-disabled": "True"}
+	})
+	return w, web, web.node()
+}
+
+func TestEmptyNodeGoesAfterItsTimeAcrossARestart(t *testing.T) {
+	w, web, node := roomyWorld(t)
+	w.pod(on(node), daemon, cpu("3"))
+	w.run(6 * time.Minute)
+	w.restart()
+	w.run(4*time.Minute - time.Second)
+	w.wantBlockers(node, reason.NotUnneededLongEnough)
+	w.run(5 * time.Minute)
+
+	w.wantTerminated(node)
+	w.wantEvicted()
+	if web.aws.Desired != 1 || len(w.nodes) != 1 || len(web.Status.Removals) != 0 {
+		t.Errorf("desired %d, %d Nodes and removals %v; want 1, 1 and none", web.aws.Desired, len(w.nodes), web.Status.Removals)
+	}
+}
+
+func TestWhatAPodBlocks(t *testing.T) {
+	type pod = []podOption
+	bare := func(p *corev1.Pod) { p.OwnerReferences = nil }
+	system := func(p *corev1.Pod) { p.Namespace = metav1.NamespaceSystem }
+	old := func(p *corev1.Pod) { p.CreationTimestamp = metav1.NewTime(epoch.Add(-2 * time.Hour)) }
+	started := func(p *corev1.Pod) { p.Status.StartTime = new(metav1.NewTime(epoch.Add(-time.Hour))) }
+	deleted := func(ago time.Duration) podOption {
+		return func(p *corev1.Pod) { p.DeletionTimestamp = new(metav1.NewTime(epoch.Add(-ago))) }
+	}
+	volume := func(source corev1.VolumeSource) podOption {
+		return func(p *corev1.Pod) { p.Spec.Volumes = []corev1.Volume{{Name: "scratch", VolumeSource: source}} }
+	}
+	disk, safe := volume(corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}), annotated(safeToEvict, "true")
+	custom, karpenter := ownedBy("argoproj.io/v1alpha1", "Workflow", "w"), "karpenter.sh/do-not-disrupt"
+
+	for name, c := range map[string]struct {
+		pod  pod
+		set  func(*world)
+		want []reason.Reason
+	}{
+		"nothing special":            {},
+		"marked":                     {pod: pod{doNotEvict}, want: []reason.Reason{reason.DoNotEvict}},
+		"marked doubtfully":          {pod: pod{annotated(safeToEvict, "flase")}, want: []reason.Reason{reason.DoNotEvict}},
+		"a marked daemon":            {pod: pod{daemon, doNotEvict}, want: []reason.Reason{reason.DoNotEvict}},
+		"marked and expendable":      {pod: pod{doNotEvict, priority(-100)}, want: []reason.Reason{reason.DoNotEvict}},
+		"marked, old, in the system": {pod: pod{doNotEvict, system, old}, want: []reason.Reason{reason.DoNotEvict}},
+		"marked and shutting down":   {pod: pod{doNotEvict, deleted(0)}, want: []reason.Reason{reason.DoNotEvict}},
+		"marked and stuck":           {pod: pod{doNotEvict, deleted(2 * time.Minute)}},
+		"Karpenter beats safe":       {pod: pod{safe, annotated(karpenter, "true")}, want: []reason.Reason{reason.DoNotEvict}},
+		"Karpenter, still running":   {pod: pod{started, annotated(karpenter, "2h")}, want: []reason.Reason{reason.DoNotEvict}},
+		"Karpenter, run out":         {pod: pod{started, annotated(karpenter, "30m")}},
+		"bare":                       {pod: pod{bare}, want: []reason.Reason{reason.NoController}},
+		"bare and safe":              {pod: pod{bare, safe}},
+		"bare and expendable":        {pod: pod{bare, priority(-11), cpu("1"), selecting("no", "home")}},
+		"static":                     {pod: pod{bare, disk, annotated(corev1.MirrorPodAnnotationKey, "x")}},
+		"custom":                     {pod: pod{custom}, want: []reason.Reason{reason.CustomController}},
+		"custom, named like ours":    {pod: pod{ownedBy("apps.kruise.io/v1", "StatefulSet", "s")}, want: []reason.Reason{reason.CustomController}},
+		"custom, allowed":            {pod: pod{custom}, set: func(w *world) { w.settings.ScaleDown.SkipCustomControllers = false }},
+		"a custom daemon":            {pod: pod{custom, annotated("cluster-autoscaler.kubernetes.io/daemonset-pod", "true")}},
+		"orphaned, though safe":      {pod: pod{safe}, set: func(w *world) { clear(w.cluster.Replicas) }, want: []reason.Reason{reason.ControllerMissing}},
+		"few replicas":               {set: func(w *world) { w.settings.ScaleDown.MinReplicas = 4 }, want: []reason.Reason{reason.TooFewReplicas}},
+		"system":                     {pod: pod{system}, want: []reason.Reason{reason.SystemPod}},
+		"system, old":                {pod: pod{system, old}},
+		"system, old, with a disk":   {pod: pod{system, old, disk}, want: []reason.Reason{reason.LocalStorage}},
+		"system, with a budget":      {pod: pod{system}, set: func(w *world) { w.budget("app", 1).Namespace = metav1.NamespaceSystem }},
+		"a host path":                {pod: pod{volume(corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{}})}, want: []reason.Reason{reason.LocalStorage}},
+		"memory":                     {pod: pod{volume(corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{Medium: "Memory"}})}},
+		"a listed disk":              {pod: pod{disk, annotated(safeToEvict+"-local-volumes", "cache, scratch")}},
+		"no budget, though safe":     {pod: pod{safe}, set: func(w *world) { w.budget("app", 0) }, want: []reason.Reason{reason.BudgetExhausted}},
+		"two budgets":                {set: func(w *world) { w.budget("app", 1); w.budget("app", 1) }, want: []reason.Reason{reason.SeveralBudgets}},
+		"a resource claim": {
+			pod: pod{func(p *corev1.Pod) { p.Spec.ResourceClaims = []corev1.PodResourceClaim{{Name: "c"}} }}, want: []reason.Reason{reason.NotModelled},
+		},
+		"a placeholder with no home": {pod: pod{priority(-10), selecting("no", "home")}, want: []reason.Reason{reason.NoRoomElsewhere}},
+		"all at once":                {pod: pod{doNotEvict, bare, disk, cpu("3")}, want: []reason.Reason{reason.DoNotEvict, reason.NoController, reason.LocalStorage, reason.WellUsed}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w, _, node := roomyWorld(t)
+			w.pod(append(c.pod, on(node))...)
+			if c.set != nil {
+				c.set(w)
+			}
+			if w.plan(); c.want == nil {
+				c.want = []reason.Reason{reason.NotUnneededLongEnough}
+			}
+			w.wantBlockers(node, c.want...)
+		})
+	}
+}
+
+func TestWhatANodeOrItsGroupBlocks(t *testing.T) {
+	for why, set := range map[reason.Reason]func(*world, *testGroup, *corev1.Node){
+		reason.NodeKept: func(_ *world, _ *testGroup, n *corev1.Node) {
+			n.Annotations = map[string]string{"karpenter.sh/do-not-disrupt": "true"}
+		},
+		reason.Overloaded:        func(w *world, _ *testGroup, n *corev1.Node) { w.closed(n) },
+		reason.LoadUnknown:       func(w *world, _ *testGroup, n *corev1.Node) { w.reads(n, 1); w.expire(n) },
+		reason.ScaleDownDisabled: func(w *world, _ *testGroup, _ *corev1.Node) { w.settings.ScaleDown.Enabled = false },
+		reason.AtMinimum:         func(_ *world, g *testGroup, _ *corev1.Node) { g.aws.Min = 2 },
+		reason.SetAside:          func(_ *world, g *testGroup, n *corev1.Node) { g.instance(instanceOf(n)).State = cloud.SetAside },
+		reason.RoomNeeded:        func(w *world, _ *testGroup, n *corev1.Node) { w.pod(selecting(corev1.LabelHostname, n.Name)) },
+		reason.FixedCapacity: func(_ *world, g *testGroup, n *corev1.Node) {
+			g.aws.Fixed.Capacity, g.instance(instanceOf(n)).Spot = 1, false
+		},
+		reason.ProcessSuspended: func(_ *world, g *testGroup, _ *corev1.Node) {
+			g.aws.CannotTerminate = cloud.Faultf(reason.ProcessSuspended, "")
+		},
+		reason.RolloutInProgress: func(_ *world, g *testGroup, _ *corev1.Node) { g.read.Refreshing = true },
+		reason.AWSThrottled: func(_ *world, g *testGroup, _ *corev1.Node) {
+			g.read.View = cloud.View{Group: g.snapshot(), Fault: cloud.Faultf(reason.AWSThrottled, "")}
+		},
+	} {
+		t.Run(string(why), func(t *testing.T) {
+			w, web, node := roomyWorld(t)
+			web.Spec.ScaleDown = quickly
+			set(w, web, node)
+			w.run(time.Minute)
+			w.wantBlockers(node, why)
+			w.wantInService(node)
+		})
+	}
+}
+
+func TestSettingsFallBackFromSpecToTagsToFlags(t *testing.T) {
+	w, web, node := roomyWorld(t)
+	w.pod(on(node), cpu("2400m"))
+	w.plan()
+	w.wantBlockers(node, reason.WellUsed)
+	web.aws.Tags[tagPrefix+"autoscaling-options/scaledownutilizationthreshold"] = "0.7"
+	w.plan()
+	w.wantBlockers(node, reason.NotUnneededLongEnough)
+	web.Spec.ScaleDown.UtilizationPercent = new(int32(55))
+	w.plan()
+	w.wantBlockers(node, reason.WellUsed)
+	if got := *web.Status.InForce.ScaleDown.UtilizationPercent; got != 55 {
+		t.Errorf("status shows %d%% in force", got)
+	}
+}
+
+func TestAcceleratorNodeIsJudgedByItsAccelerators(t *testing.T) {
+	w, web, _ := roomyWorld(t)
+	idle, training := web.node(offering(gpu, "1")), web.node(offering(gpu, "1"))
+	w.pod(on(idle), cpu("4"))
+	w.pod(on(training), requesting(gpu, "1"))
+	w.plan()
+	w.wantBlockers(idle, reason.NotUnneededLongEnough)
+	w.wantBlockers(training, reason.WellUsed)
+}
+
+func TestTwoNodesNeverCountOnTheSameRoom(t *testing.T) {
+	w := newWorld(t)
+	web := w.asg("web")
+	w.pod(cpu("2200m"), on(web.node()))
+	first, second := web.node(), web.node()
+	w.pod(cpu("1500m"), on(first), app("x"), aloneOnHost)
+	w.pod(cpu("1500m"), on(second), app("x"), aloneOnHost)
+	w.plan()
+	w.wantBlockers(first, reason.NotUnneededLongEnough)
+	w.wantBlockers(second, reason.NoRoomElsewhere)
+}
+
+func TestReceiversMustBeOpenAndHaveRealRoom(t *testing.T) {
+	for name, c := range map[string]struct {
+		receiver func(*world, *corev1.Node)
+		want     reason.Reason
+	}{
+		"idle":     {func(w *world, n *corev1.Node) { w.reads(n, 10) }, reason.NotUnneededLongEnough},
+		"no agent": {func(*world, *corev1.Node) {}, reason.NotUnneededLongEnough},
+		"busy":     {func(w *world, n *corev1.Node) { w.reads(n, 20) }, reason.NoRoomElsewhere},
+		"closed":   {(*world).closed, reason.NoRoomElsewhere},
+		"unknown":  {func(w *world, n *corev1.Node) { w.reads(n, 0); w.expire(n) }, reason.NoRoomElsewhere},
+		"cordoned": {func(_ *world, n *corev1.Node) { cordoned(n) }, reason.NoRoomElsewhere},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w, _, node := roomyWorld(t)
+			c.receiver(w, w.nodes[0])
+			w.pod(on(node), cpu("400m"))
+			w.reads(node, 60)
+			w.plan()
+			w.wantBlockers(node, c.want)
+		})
+	}
+}
+
+func TestGrowingGroupDoesNotFreezeOthers(t *testing.T) {
+	for local, want := range map[bool]int{true: 20, false: 0} {
+		w := newWorld(t)
+		w.settings.ScaleDown.LocalDelays = local
+		gpus, spot, cpus := w.asg("gpus"), w.fleet("spot", 1), w.asg("cpus")
+		cpus.aws.Max = 20
+		for range 20 {
+			cpus.node()
+		}
+		w.pod(selecting("pool", "spot"))
+		for range 3 {
+			pod := w.pod(cpu("3"), selecting("pool", "gpus"))
+			spot.failsToLaunch()
+			w.run(time.Minute)
+			on(gpus.deliver("a"))(pod)
+			w.restart()
+			w.run(4 * time.Minute)
+		}
+		if len(w.terminated) != want {
+			t.Errorf("with local clocks %t, %d nodes went, want %d", local, len(w.terminated), want)
+		}
+	}
+}
+
+func TestLongUnreadyNodeGoesUnlessItsPodIsProtected(t *testing.T) {
+	w, web, dead := roomyWorld(t)
+	guarded := web.node()
+	w.pod(on(guarded), doNotEvict)
+	w.reads(dead, 50)
+	w.expire(dead)
+	w.notReady(dead)
+	w.notReady(guarded)
+	w.run(19 * time.Minute)
+	w.wantTerminated()
+	w.run(2 * time.Minute)
+	w.wantTerminated(dead)
+}
+
+func TestRemovalsRunWithinTheirLimits(t *testing.T) {
+	w, web, _ := roomyWorld(t)
+	web.aws.Max, web.Spec.ScaleDown = 100, quickly
+	for range 5 {
+		w.pod(on(web.node()), cpu("1"))
+	}
+	count := func() (drains, all int) {
+		for _, removal := range w.step().Statuses["web"].Removals {
+			drains += oneIf(removal.Reason == string(reason.Underused))
+		}
+		return drains, len(web.Status.Removals)
+	}
+	if drains, all := count(); drains != 1 || all != 2 {
+		t.Errorf("%d drains among %d removals, want 1 among 2", drains, all)
+	}
+	for range 20 {
+		web.node()
+	}
+	if drains, all := count(); drains != 1 || all != 10 {
+		t.Errorf("%d drains among %d removals, want 1 among 10", drains, all)
+	}
+}
+
+func TestLargeGroupsStatusFitsInEtcd(t *testing.T) {
+	w := newWorld(t)
+	web := w.asg("web")
+	for range 3000 {
+		web.node(func(n *corev1.Node) { n.Name += ".us-east-1.compute.internal" })
+	}
+	in := w.input()
+	blocking := *snapshot.NewPod(w.pod(doNotEvict, cpu("1"), func(p *corev1.Pod) { p.OwnerReferences = nil }))
+	for _, node := range w.nodes {
+		for range 4 {
+			pod := blocking
+			pod.Node = node.Name
+			in.Cluster.Pods = append(in.Cluster.Pods, &pod)
+		}
+	}
+	status := Make(in).Statuses["web"]
+	if stored, _ := json.Marshal(status); len(stored) > 1<<20 || status.Nodes[0].Blockers[0].MorePods != 4 {
+		t.Errorf("the status has %d bytes and begins %+v", len(stored), status.Nodes[0])
+	}
+}

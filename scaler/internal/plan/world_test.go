@@ -1,0 +1,236 @@
+package plan
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"spillway.sh/spillway/api/v1alpha1"
+	"spillway.sh/spillway/internal/apiclock"
+	"spillway.sh/spillway/internal/reading"
+	"spillway.sh/spillway/scaler/internal/cloud"
+	"spillway.sh/spillway/scaler/internal/snapshot"
+)
+
+var epoch = time.Date(2026, 1, 1, 12, 0, 0, 0, time.UTC)
+
+// world is a cluster and its AWS groups for one scenario. It carries out
+// plans, but has no scheduler and launches nothing: a scenario says what happens.
+type world struct {
+	t        testing.TB
+	now      time.Time
+	settings Settings
+	// cluster holds all but the nodes, pods and daemons.
+	cluster snapshot.Cluster
+	nodes   []*corev1.Node
+	pods    []*corev1.Pod
+	daemons []*appsv1.DaemonSet
+	groups  []*testGroup
+	inbox   []cloud.Notice
+
+	memory   Memory
+	outcomes []Outcome
+	serial   int
+
+	last       *Plan
+	notices    []Notice
+	evicted    []string
+	terminated []Termination
+	// refuseEvictions stands for a budget that stays exhausted.
+	refuseEvictions bool
+}
+
+type testGroup struct {
+	*v1alpha1.NodeGroup
+
+	world *world
+	aws   *cloud.Group
+	read  Read
+	// writes are the desired capacities that were sent, and fault is the answer to each AWS write.
+	writes []int32
+	fault  *cloud.Fault
+}
+
+func newWorld(t testing.TB) *world {
+	w := &world{t: t, now: epoch, settings: Defaults()}
+	w.cluster.Replicas, w.cluster.Readings = map[snapshot.Owner]int32{}, map[string]snapshot.Reading{}
+	return w
+}
+
+func (w *world) input() Input {
+	cluster := w.cluster
+	for _, node := range w.nodes {
+		cluster.Nodes = append(cluster.Nodes, snapshot.NewNode(node.DeepCopy()))
+	}
+	for _, pod := range w.pods {
+		cluster.Pods = append(cluster.Pods, snapshot.NewPod(pod))
+	}
+	for _, ds := range w.daemons {
+		cluster.Daemons = append(cluster.Daemons, snapshot.NewDaemon(ds))
+	}
+	in := Input{
+		Now: apiclock.Span{Earliest: w.now, Latest: w.now}, Settings: w.settings, Cluster: &cluster,
+		Reads: map[cloud.Target]Read{}, Outcomes: w.outcomes, Notices: w.inbox, Memory: w.memory,
+	}
+	for _, g := range w.groups {
+		read := g.read
+		if read.Group == nil && read.Fault == nil {
+			read.Group = g.snapshot()
+		}
+		in.Groups, in.Reads[g.aws.Target] = append(in.Groups, g.NodeGroup), read
+	}
+	return in
+}
+
+func (g *testGroup) snapshot() *cloud.Group {
+	group := *g.aws
+	group.Instances = slices.Clone(group.Instances)
+	return &group
+}
+
+// plan makes a plan and stores its statuses, but takes none of its steps.
+func (w *world) plan() *Plan {
+	w.last = Make(w.input())
+	w.memory, w.outcomes, w.inbox, w.notices = w.last.Memory, nil, nil, append(w.notices, w.last.Notices...)
+	for _, g := range w.groups {
+		g.Status = w.last.Statuses[g.Name]
+	}
+	return w.last
+}
+
+// step makes a plan and takes its steps.
+func (w *world) step() *Plan {
+	p := w.plan()
+	for _, edit := range p.NodeEdits {
+		node := w.node(edit.Before.Name)
+		node.Labels, node.Spec.Taints = edit.After.Labels, edit.After.Spec.Taints
+	}
+	for _, eviction := range p.Evictions {
+		for _, pod := range eviction.Pods {
+			if !w.refuseEvictions {
+				w.evicted = append(w.evicted, pod.Name)
+				w.deletePods(pod.Name)
+			}
+		}
+	}
+	for _, t := range p.Terminations {
+		w.group(t.Group.Ref.Name).terminate(t)
+	}
+	for _, r := range p.Resizes {
+		g := w.group(r.Group.Ref.Name)
+		if g.writes = append(g.writes, r.Request.Capacity); g.fault == nil {
+			g.aws.Desired = r.Request.Capacity
+		}
+		w.outcomes = append(w.outcomes, Outcome{Group: g.Name, Capacity: r.Request.Capacity, Fault: g.fault})
+	}
+	for _, change := range p.Protections {
+		for _, id := range change.Instances {
+			w.group(change.Group.Ref.Name).instance(id).Protected = change.Protected
+		}
+	}
+	for _, change := range p.Suspensions {
+		aws := w.group(change.Group.Ref.Name).aws
+		aws.RebalanceSuspended, aws.Rebalances = change.Suspended, !change.Suspended
+	}
+	for _, deletion := range p.NodeDeletions {
+		w.nodes = slices.DeleteFunc(w.nodes, func(n *corev1.Node) bool { return n.Name == deletion.Node.Name() })
+	}
+	return p
+}
+
+func (g *testGroup) terminate(t Termination) {
+	w := g.world
+	w.terminated = append(w.terminated, t)
+	w.outcomes = append(w.outcomes, Outcome{Group: g.Name, Instance: t.Instance, Fault: g.fault})
+	if g.fault == nil {
+		if t.Decrement {
+			g.aws.Desired -= g.instance(t.Instance).Weight.Floor()
+		}
+		g.lose(t.Instance)
+	}
+}
+
+// run steps through a span of time, as often as the plans ask and at least every scan.
+func (w *world) run(span time.Duration) {
+	for end := w.now.Add(span); ; {
+		p := w.step()
+		if !w.now.Before(end) {
+			return
+		}
+		next := w.now.Add(30 * time.Second)
+		if len(p.NodeEdits)+len(p.Evictions)+len(p.Follow)+len(w.outcomes) > 0 {
+			next = w.now.Add(time.Second)
+		}
+		w.now = slices.MinFunc([]time.Time{next, cmp.Or(p.Wake, next), end}, time.Time.Compare)
+	}
+}
+
+// runUntil steps second by second until a removal has reached a phase.
+func (w *world) runUntil(g *testGroup, phase v1alpha1.RemovalPhase) {
+	w.t.Helper()
+	for range 3600 {
+		if w.step(); slices.ContainsFunc(g.Status.Removals, func(r v1alpha1.Removal) bool { return r.Phase == phase }) {
+			return
+		}
+		w.now = w.now.Add(time.Second)
+	}
+	w.t.Fatalf("no removal reached %s; status: %+v", phase, g.Status)
+}
+
+// restart loses all but what the API server stores.
+func (w *world) restart() {
+	w.memory, w.outcomes = nil, nil
+	for _, g := range w.groups {
+		stored, err := json.Marshal(g.Status)
+		if g.Status = (v1alpha1.NodeGroupStatus{}); err != nil || json.Unmarshal(stored, &g.Status) != nil {
+			w.t.Fatalf("status does not survive JSON: %s, %v", stored, err)
+		}
+	}
+}
+
+func (w *world) node(name string) *corev1.Node {
+	return w.nodes[slices.IndexFunc(w.nodes, func(n *corev1.Node) bool { return n.Name == name })]
+}
+
+func (w *world) group(name string) *testGroup {
+	return w.groups[slices.IndexFunc(w.groups, func(g *testGroup) bool { return g.Name == name })]
+}
+
+func (g *testGroup) instance(id cloud.InstanceID) *cloud.Instance {
+	return &g.aws.Instances[slices.IndexFunc(g.aws.Instances, func(i cloud.Instance) bool { return i.ID == id })]
+}
+
+func (g *testGroup) lose(id cloud.InstanceID) {
+	g.aws.Instances = slices.DeleteFunc(g.aws.Instances, func(i cloud.Instance) bool { return i.ID == id })
+}
+
+func (w *world) deletePods(names ...string) {
+	w.pods = slices.DeleteFunc(w.pods, func(p *corev1.Pod) bool { return slices.Contains(names, p.Name) })
+}
+
+func (w *world) uniqueName(stem string) string {
+	w.serial++
+	return fmt.Sprintf("%s-%04d", stem, w.serial)
+}
+
+// reads gives a node an agent that reports a busy share for as long as the scenario lasts.
+func (w *world) reads(node *corev1.Node, busy float64) {
+	w.cluster.Readings[node.Name] = snapshot.Reading{
+		Reading: reading.Reading{State: reading.Open, Load: &reading.Load{CPUs: 4, BusyPercent: busy}}, Expires: w.now.Add(1000 * time.Hour),
+	}
+}
+
+func (w *world) expire(node *corev1.Node) {
+	last := w.cluster.Readings[node.Name]
+	last.Expires = w.now
+	w.cluster.Readings[node.Name] = last
+}
+
+func (w *world) at(offset time.Duration) metav1.Time { return metav1.NewTime(w.now.Add(offset)) }
