@@ -170,7 +170,7 @@ func (p *planner) countHeld(batches []*batch) {
 		return
 	}
 	defer p.model.Undo(p.model.Mark())
-	var opened shelf
+	opened := shelf{slots: slices.Clone(p.arriving.slots)} // Spread needs every domain.
 	for _, n := range p.nodes {
 		if n.host == nil || !n.Ready || n.removal != nil {
 			continue

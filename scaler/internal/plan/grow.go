@@ -32,11 +32,12 @@ func (p *planner) grow() {
 		p.raiseToMinimum(g)
 	}
 	batches, shelves := p.demand(), p.paidFor()
+	batches = slices.DeleteFunc(batches, p.turnAway)
 	p.placeAll(batches, shelves, p.placed)
 	if slices.ContainsFunc(p.groups, func(g *group) bool { return g.unread != nil && g.unread.reason == reason.NotReadYet }) {
 		return // That group may be the right one, or have nodes on their way.
 	}
-	batches = slices.DeleteFunc(batches, func(b *batch) bool { return len(b.pods) == 0 || p.isStopped(b) })
+	batches = slices.DeleteFunc(batches, func(b *batch) bool { return len(b.pods) == 0 || p.mayBeStopped(b) })
 	if len(batches) == 0 {
 		return
 	}

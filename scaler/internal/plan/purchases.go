@@ -194,18 +194,23 @@ func (p *planner) sumStreaks(helped map[string]bool) {
 	}
 }
 
-// isStopped reports whether nothing may be bought for a batch now.
-func (p *planner) isStopped(b *batch) bool {
-	if len(p.streaks) == 0 {
+// turnAway settles a batch whose owner is stopped. Its pods get no claim on
+// nodes that are arriving for others, who would then buy again.
+func (p *planner) turnAway(b *batch) bool {
+	s := p.streaks[b.owner.String()]
+	if s.nodes < fruitlessLimit {
 		return false
 	}
-	s := p.streaks[b.owner.String()]
-	if s.nodes >= fruitlessLimit {
-		message := fmt.Sprintf("no node is bought for this pod until %s: the last %d that were bought for %s took none of its pods",
-			clockTime(s.last.Add(stopTime)), s.nodes, b.owner)
-		for _, pod := range b.pods {
-			p.verdict(pod, reason.PurchasesStopped, true, message)
-		}
+	message := fmt.Sprintf("no node is bought for this pod until %s: the last %d that were bought for %s took none of its pods",
+		clockTime(s.last.Add(stopTime)), s.nodes, b.owner)
+	for _, pod := range b.pods {
+		p.verdict(pod, reason.PurchasesStopped, true, message)
 	}
+	return true
+}
+
+// mayBeStopped reports whether the nodes that are still being judged could stop the batch's owner.
+func (p *planner) mayBeStopped(b *batch) bool {
+	s := p.streaks[b.owner.String()]
 	return s.nodes+s.unjudged >= fruitlessLimit
 }

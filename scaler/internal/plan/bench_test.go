@@ -1,0 +1,123 @@
+package plan
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"runtime"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"spillway.sh/spillway/internal/reason"
+	"spillway.sh/spillway/scaler/internal/cloud"
+	"spillway.sh/spillway/scaler/internal/snapshot"
+)
+
+const (
+	benchGroups, benchWorkloads = 50, 100
+	podsPerNode                 = 30
+)
+
+// bigInput is a cluster of 50 groups in three zones and three sizes, with 30 pods
+// of 1,000 workloads on each node. Any pending pod may go to any group, and
+// together they need several. With rules, a fifth of all workloads spread over
+// zones or keep to one pod a host.
+func bigInput(b *testing.B, nodes, pending int, running string, rules bool) Input {
+	w, random := newWorld(b), rand.New(rand.NewPCG(1, 2))
+	w.settings.ScaleDown.NonEmptyCandidates = 0
+	for i := range benchGroups {
+		g := w.asg(fmt.Sprint("group-", i), string(rune('a'+i%3)))
+		g.aws.Max = int32(3 * nodes / benchGroups)
+		for range nodes / benchGroups {
+			g.node(offering("cpu", fmt.Sprint(16+i%4)), offering("memory", "64Gi"))
+		}
+	}
+	workload := func(name string, i int, options ...podOption) *snapshot.Pod {
+		options = append(options, app(fmt.Sprint(name, i)), requesting("memory", fmt.Sprint(100+i, "Mi")))
+		if rules && i%5 == 0 {
+			options = append(options, []podOption{spreadOver(corev1.LabelTopologyZone), aloneOnHost}[i/5%2])
+		}
+		w.budget(fmt.Sprint(name, i), 1)
+		pod := snapshot.NewPod(w.pod(options...))
+		w.pods = nil
+		return pod
+	}
+	var pods []*snapshot.Pod
+	add := func(like *snapshot.Pod, node string) {
+		pod := *like
+		pod.Name, pod.Node, pod.Unschedulable = fmt.Sprint("pod-", len(pods)), node, node == ""
+		pod.UID = types.UID(pod.Name)
+		pods = append(pods, &pod)
+	}
+	var placed []*snapshot.Pod
+	for i := range nodes / 5 {
+		placed = append(placed, workload("running-", i, cpu(running)))
+	}
+	for _, node := range w.nodes {
+		for _, i := range random.Perm(len(placed))[:podsPerNode] {
+			add(placed[i], node.Name)
+		}
+	}
+	for i := range benchWorkloads {
+		like := workload("pending-", i, cpu(fmt.Sprint(600+35*i, "m")))
+		for range pending / benchWorkloads {
+			add(like, "")
+		}
+	}
+	random.Shuffle(len(pods), func(i, j int) { pods[i], pods[j] = pods[j], pods[i] })
+	in := w.input()
+	in.Cluster.Pods = pods
+	return in
+}
+
+// eachSize runs on one core, so that the garbage collector's work counts too.
+func eachSize(b *testing.B, run func(b *testing.B, nodes int, rules bool)) {
+	for _, rules := range []bool{false, true} {
+		for _, nodes := range []int{500, 5000} {
+			b.Run(fmt.Sprintf("rules=%t/nodes=%d", rules, nodes), func(b *testing.B) {
+				defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+				run(b, nodes, rules)
+			})
+		}
+	}
+}
+
+func BenchmarkGrowth(b *testing.B) {
+	eachSize(b, func(b *testing.B, nodes int, rules bool) {
+		in := bigInput(b, nodes, 2*nodes, "525m", rules)
+		var p *Plan
+		for b.Loop() {
+			p = Make(in)
+		}
+		var bought cloud.Units
+		for _, r := range p.Resizes {
+			bought += cloud.Units(r.Request.Capacity) - cloud.Units(nodes/benchGroups)
+		}
+		if len(p.Resizes) < 2 || p.Waiting[reason.NoGroupGrows] > 0 {
+			b.Fatalf("%d groups grow, and the pods' verdicts are %v", len(p.Resizes), p.Waiting)
+		}
+		b.ReportMetric(float64(bought), "nodes-bought")
+	})
+}
+
+// Every node is underused, so each one's pods are looked for room for.
+func BenchmarkRemoval(b *testing.B) {
+	eachSize(b, func(b *testing.B, nodes int, rules bool) {
+		in := bigInput(b, nodes, 0, "250m", rules)
+		var p *Plan
+		for b.Loop() {
+			p = Make(in)
+		}
+		unneeded := 0
+		for _, status := range p.Statuses {
+			for _, standing := range status.Nodes {
+				unneeded += oneIf(standing.UnneededSince != nil)
+			}
+		}
+		if unneeded < nodes/4 {
+			b.Fatalf("only %d nodes are unneeded", unneeded)
+		}
+		b.ReportMetric(float64(unneeded), "nodes-unneeded")
+	})
+}
