@@ -16,7 +16,7 @@ const (
 	LabelGroup = "spillway.sh/group"
 )
 
-// KeySteer, as a pod annotation or a namespace label, opts pods in to ("true")
+// KeySteer is a pod annotation or a namespace label that opts pods in to ("true")
 // or out of ("false") being held off closed nodes. The pod's value wins.
 const KeySteer = "spillway.sh/steer"
 

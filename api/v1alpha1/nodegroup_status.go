@@ -183,7 +183,7 @@ type Purchase struct {
 	// Owners are the workloads that it is for. The list is dropped once the nodes have been judged.
 	// +optional
 	// +listType=atomic
-	Owners []OwnerNodes `json:"owners,omitempty"`
+	Owners []PurchaseOwner `json:"owners,omitempty"`
 	// Joined are the Nodes that it has brought so far.
 	// +optional
 	// +listType=atomic
@@ -196,6 +196,14 @@ type OwnerNodes struct {
 	Owner string `json:"owner"`
 	// Nodes is the number of nodes.
 	Nodes int32 `json:"nodes"`
+}
+
+// PurchaseOwner is one workload's share of a purchase.
+type PurchaseOwner struct {
+	OwnerNodes `json:",inline"`
+
+	// Pods is how many of its pods the nodes are for. They buy nothing more while the nodes are arriving.
+	Pods int32 `json:"pods"`
 }
 
 // FruitlessOwner counts the nodes in a row that took none of a workload's pods.

@@ -7,7 +7,7 @@ import (
 
 func TestBoolMeansWhatItLooksLike(t *testing.T) {
 	for text, want := range map[string]bool{
-		"true": true, " true ": true, "TRUE\r\n": true, "\ufeffTrue": true, `"true"`: true, "yes": true, "1": true,
+		"true": true, "\t true\u00a0": true, "TRUE\r\n": true, "\ufeffTrue": true, `"true"`: true, "yes": true, "1": true,
 		"false": false, "False": false, "'false'": false, "\u00a0false": false, "Off": false, "0": false,
 	} {
 		if got, err := Bool(text); err != nil || got != want {

@@ -654,8 +654,7 @@ spec:
                       description: Owners are the workloads that it is for. The list
                         is dropped once the nodes have been judged.
                       items:
-                        description: OwnerNodes is a number of nodes bought for one
-                          workload.
+                        description: PurchaseOwner is one workload's share of a purchase.
                         properties:
                           nodes:
                             description: Nodes is the number of nodes.
@@ -664,9 +663,15 @@ spec:
                           owner:
                             description: Owner is the pods' controller, as Kind/namespace/name.
                             type: string
+                          pods:
+                            description: Pods is how many of its pods the nodes are
+                              for. They buy nothing more while the nodes are arriving.
+                            format: int32
+                            type: integer
                         required:
                         - nodes
                         - owner
+                        - pods
                         type: object
                       type: array
                       x-kubernetes-list-type: atomic

@@ -9,7 +9,7 @@ import (
 )
 
 // Fault is a failure, in words that name the cause and the fix.
-type Fault struct {
+type Fault struct { //nolint:errname // Plans treat it as a fact about a group, more than as an error.
 	Reason  reason.Reason
 	Message string
 	Effect  Effect

@@ -4,7 +4,9 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"runtime"
+	"syscall"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -83,13 +85,28 @@ func eachSize(b *testing.B, run func(b *testing.B, nodes int, rules bool)) {
 	}
 }
 
+// measure reports CPU time too, which a busy machine does not inflate.
+func measure(b *testing.B, in Input) (p *Plan) {
+	used := func() time.Duration {
+		var usage syscall.Rusage
+		if err := syscall.Getrusage(syscall.RUSAGE_SELF, &usage); err != nil {
+			b.Fatal(err)
+		}
+		return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+	}
+	runtime.GC()
+	before := used()
+	for b.Loop() {
+		p = Make(in)
+	}
+	b.ReportMetric((used()-before).Seconds()*1000/float64(b.N), "cpu-ms/op")
+	return p
+}
+
 func BenchmarkGrowth(b *testing.B) {
 	eachSize(b, func(b *testing.B, nodes int, rules bool) {
 		in := bigInput(b, nodes, 2*nodes, "525m", rules)
-		var p *Plan
-		for b.Loop() {
-			p = Make(in)
-		}
+		p := measure(b, in)
 		var bought cloud.Units
 		for _, r := range p.Resizes {
 			bought += cloud.Units(r.Request.Capacity) - cloud.Units(nodes/benchGroups)
@@ -105,10 +122,7 @@ func BenchmarkGrowth(b *testing.B) {
 func BenchmarkRemoval(b *testing.B) {
 	eachSize(b, func(b *testing.B, nodes int, rules bool) {
 		in := bigInput(b, nodes, 0, "250m", rules)
-		var p *Plan
-		for b.Loop() {
-			p = Make(in)
-		}
+		p := measure(b, in)
 		unneeded := 0
 		for _, status := range p.Statuses {
 			for _, standing := range status.Nodes {

@@ -13,7 +13,6 @@ import (
 	"spillway.sh/spillway/internal/reason"
 	"spillway.sh/spillway/scaler/internal/cloud"
 	"spillway.sh/spillway/scaler/internal/compat"
-	"spillway.sh/spillway/scaler/internal/fit"
 	"spillway.sh/spillway/scaler/internal/snapshot"
 )
 
@@ -183,49 +182,4 @@ func (p *planner) objections(pod *snapshot.Pod, object func(reason.Reason)) {
 	if rules.SkipLocalStorage && pod.Markers.LocalStorage {
 		object(reason.LocalStorage)
 	}
-}
-
-// budgets shares the disruption budgets among all drains.
-type budgets struct {
-	inNamespace map[string][]*snapshot.Budget
-	ofClass     map[*fit.Pod][]*snapshot.Budget
-	left        map[*snapshot.Budget]int32
-}
-
-func newBudgets(all []*snapshot.Budget) *budgets {
-	b := &budgets{inNamespace: map[string][]*snapshot.Budget{}, ofClass: map[*fit.Pod][]*snapshot.Budget{}, left: map[*snapshot.Budget]int32{}}
-	for _, budget := range all {
-		b.inNamespace[budget.Namespace] = append(b.inNamespace[budget.Namespace], budget)
-		b.left[budget] = budget.Allowed
-	}
-	return b
-}
-
-func (b *budgets) of(class *fit.Pod) []*snapshot.Budget {
-	matching, known := b.ofClass[class]
-	if known || len(b.inNamespace) == 0 {
-		return matching
-	}
-	for _, budget := range b.inNamespace[class.Namespace()] {
-		if budget.Selector.Matches(class.Labels()) {
-			matching = append(matching, budget)
-		}
-	}
-	b.ofClass[class] = matching
-	return matching
-}
-
-// spend charges a node's pods to their budgets, and returns in how many rounds they can be evicted at worst.
-func (b *budgets) spend(n *node) int {
-	rounds, spent := 1, map[*snapshot.Budget]int{}
-	for _, pod := range n.pods {
-		if evictable(pod) {
-			for _, budget := range b.of(pod.Fit) {
-				b.left[budget]--
-				spent[budget]++
-				rounds = max(rounds, spent[budget])
-			}
-		}
-	}
-	return rounds
 }

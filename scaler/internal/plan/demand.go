@@ -145,6 +145,53 @@ func (p *planner) paidFor() []*shelf {
 	return []*shelf{newShelf(inService), &p.arriving, newShelf(draining)}
 }
 
+// placeBoughtFor settles the pods whose nodes are on their way. They go first,
+// and one that finds no room is covered all the same: it had room when the nodes
+// were bought, and only this plan's order of packing differs.
+func (p *planner) placeBoughtFor(batches []*batch, shelves []*shelf) {
+	type share struct {
+		group *group
+		time  time.Time
+		pods  int
+	}
+	shares := map[string][]*share{}
+	for _, g := range p.groups {
+		for _, bought := range g.status.Purchases {
+			if p.isOnItsWay(g, bought) {
+				for _, o := range bought.Owners {
+					shares[o.Owner] = append(shares[o.Owner], &share{g, bought.Time.Time, int(o.Pods)})
+				}
+			}
+		}
+	}
+	var covered []*batch
+	from := map[*snapshot.Pod]*group{}
+	for _, b := range batches {
+		first, n := *b, 0
+		for _, s := range shares[b.owner.String()] {
+			for ; s.pods > 0 && n < len(b.pods) && !b.pods[n].Created.After(s.time); s.pods, n = s.pods-1, n+1 {
+				from[b.pods[n]] = s.group
+			}
+		}
+		if n > 0 {
+			first.pods, b.pods = b.pods[:n], b.pods[n:]
+			covered = append(covered, &first)
+		}
+	}
+	p.placeAll(covered, shelves, p.placed)
+	for _, b := range covered {
+		for _, pod := range b.pods {
+			p.covered(pod, from[pod])
+		}
+	}
+}
+
+// isOnItsWay reports whether none of a purchase's nodes has come or failed yet.
+func (p *planner) isOnItsWay(g *group, bought v1alpha1.Purchase) bool {
+	failed := g.status.Backoff != nil && !g.status.Backoff.Since.Before(&bought.Time) || g.status.Shortfall != nil && g.status.Shortfall.Failed
+	return len(bought.Joined) == 0 && g.arriving > 0 && !failed && !p.passed(bought.Time.Add(p.Settings.ProvisionTime))
+}
+
 // placed records that a pod has a place on capacity that is paid for.
 func (p *planner) placed(pod *snapshot.Pod, s *slot) {
 	switch n := s.node; {
@@ -169,7 +216,7 @@ func (p *planner) countHeld(batches []*batch) {
 	if !slices.ContainsFunc(p.nodes, func(n *node) bool { return n.Marks.Labelled || n.Marks.Hard }) {
 		return
 	}
-	defer p.model.Undo(p.model.Mark())
+	defer p.rollBack(p.checkpoint())
 	opened := shelf{slots: slices.Clone(p.arriving.slots)} // Spread needs every domain.
 	for _, n := range p.nodes {
 		if n.host == nil || !n.Ready || n.removal != nil {

@@ -76,13 +76,13 @@ func (p *planner) choose(tiers [][]pool, batches []*batch) pool {
 			if !slices.ContainsFunc(candidate, func(g *group) bool { return p.noRoom(g, 0, 0) == nil }) {
 				continue
 			}
-			mark := p.model.Mark()
+			mark := p.checkpoint()
 			if f := p.fill(candidate, batches); f.pods > 0 {
 				if costs := p.costs(f); best == nil || slices.Compare(costs, bestCosts) < 0 {
 					best, bestCosts = candidate, costs
 				}
 			}
-			p.model.Undo(mark)
+			p.rollBack(mark)
 		}
 		if best != nil {
 			return best

@@ -90,14 +90,14 @@ func (p *planner) open(f *filling, b *batch, pod *snapshot.Pod, held bool, at si
 	if prospect.zoneBound && g.awaitsNodesFor(pod) {
 		return false // One gamble at a time, so that a lost one is counted before the next.
 	}
-	mark := p.model.Mark()
+	mark := p.checkpoint()
 	var nodes []*newNode
 	for _, zone := range append(at.fillers, at.zone) {
 		nodes = append(nodes, &newNode{group: g, zone: zone, host: p.addNew(g, g.shapes.least, zone), forPressure: held})
 	}
 	n := nodes[more]
 	if !p.model.Check(pod.Fit, n.host).Fits() {
-		p.model.Undo(mark)
+		p.rollBack(mark)
 		prospect.zoneBound = len(g.shapes.zones) > 1
 		return false
 	}
@@ -134,7 +134,7 @@ func (f *filling) fullerSites() []site {
 			case slices.Contains(next, zone.Name):
 			case !g.limits.balance:
 				sites = append(sites, site{group: g, zone: zone.Name})
-			case added.perZone[zone.Name] == added.perZone[next[0]]+1 && added.fillers+g.order.fillers == 0:
+			case added.perZone[zone.Name] == added.perZone[next[0]]+1 && added.fillers+g.order.fillers == 0 && g.arriving == 0:
 				sites = append(sites, site{group: g, zone: zone.Name, fillers: slices.Clip(next)})
 			}
 		}
@@ -191,10 +191,10 @@ func (p *planner) prospectOf(b *batch, g *group) *prospect {
 // probe tries a pod on an empty new node in each of the group's zones.
 func (p *planner) probe(class *fit.Pod, g *group, shape *v1alpha1.NodeShape) []fit.Misfit {
 	misfits := make([]fit.Misfit, len(g.shapes.zones))
-	mark := p.model.Mark()
+	mark := p.checkpoint()
 	for i, zone := range g.shapes.zones {
 		misfits[i] = p.model.Check(class, p.addNew(g, shape, zone.Name))
-		p.model.Undo(mark)
+		p.rollBack(mark)
 	}
 	return misfits
 }

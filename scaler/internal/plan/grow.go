@@ -33,6 +33,7 @@ func (p *planner) grow() {
 	}
 	batches, shelves := p.demand(), p.paidFor()
 	batches = slices.DeleteFunc(batches, p.turnAway)
+	p.placeBoughtFor(batches, shelves)
 	p.placeAll(batches, shelves, p.placed)
 	if slices.ContainsFunc(p.groups, func(g *group) bool { return g.unread != nil && g.unread.reason == reason.NotReadYet }) {
 		return // That group may be the right one, or have nodes on their way.

@@ -273,3 +273,14 @@ func TestDryRunReportsAndLeavesPodsToRealGroups(t *testing.T) {
 		t.Error("a node of a group that will not grow would still hold pods back")
 	}
 }
+
+func TestNewPodsDoNotLiveOffAnothersPurchase(t *testing.T) {
+	w := newWorld(t)
+	web := w.asg("web")
+	w.pod(cpu("3"))
+	w.run(time.Minute)
+	w.pod(cpu("3500m"), app("larger"), priority(10))
+	w.pod(cpu("3"))
+	w.run(time.Minute)
+	web.wantWrites(1, 3)
+}

@@ -64,7 +64,7 @@ func (p *planner) mayMend(g *group, now v1alpha1.Mending) bool {
 
 // hasNodeToMove reports whether some node of the fullest zone could be drained onto a new one in the thin zone.
 func (p *planner) hasNodeToMove(g *group, counts zoneCounts, thin string) bool {
-	mark := p.model.Mark()
+	mark := p.checkpoint()
 	return slices.ContainsFunc(g.nodes, func(n *node) bool {
 		pinned := slices.ContainsFunc(n.blockers, func(b blocker) bool {
 			return b.reason != reason.WellUsed && b.reason != reason.NoRoomElsewhere && b.reason != reason.AtMinimum
@@ -74,7 +74,7 @@ func (p *planner) hasNodeToMove(g *group, counts zoneCounts, thin string) bool {
 			load != nil && load.BusyPercent >= n.policy.Detection.OpenBelow {
 			return false
 		}
-		defer p.model.Undo(mark)
+		defer p.rollBack(mark)
 		p.model.Remove(n.host)
 		host := p.addNew(g, g.shapes.least, thin)
 		for _, pod := range n.pods {

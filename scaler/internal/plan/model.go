@@ -19,6 +19,25 @@ import (
 type mold struct {
 	node    *fit.Node
 	daemons []*fit.Pod
+	// casts are its nodes, of which the first inUse are in the model. Trials take the same ones again.
+	casts []*fit.Node
+	inUse int
+}
+
+// checkpoint is a state of the model that rollBack returns to.
+type checkpoint struct {
+	mark fit.Mark
+	cast int
+}
+
+func (p *planner) checkpoint() checkpoint { return checkpoint{p.model.Mark(), len(p.cast)} }
+
+func (p *planner) rollBack(to checkpoint) {
+	p.model.Undo(to.mark)
+	for _, m := range p.cast[to.cast:] {
+		m.inUse--
+	}
+	p.cast = p.cast[:to.cast]
 }
 
 type moldKey struct {
@@ -82,13 +101,7 @@ func (p *planner) expectArrivals(g *group) {
 	}
 	for _, n := range g.nodes {
 		if n.starting {
-			if host := p.expect(g, n.instanceType(), n.zone(), n.instance.Weight); host != nil {
-				for _, pod := range n.pods {
-					if pod.Role == snapshot.Workload {
-						p.model.Bind(pod.Fit, host)
-					}
-				}
-			}
+			p.expectUsable(n)
 		}
 	}
 	overdue := map[string]bool{}
@@ -109,6 +122,16 @@ func (p *planner) expectArrivals(g *group) {
 	p.expectNew(g, int((g.shortfall() / g.shapes.weight).Ceil()))
 }
 
+// expectUsable models a starting node as it will be, with the work that it has already.
+func (p *planner) expectUsable(n *node) {
+	host := p.expect(n.group, n.instanceType(), n.zone(), n.instance.Weight)
+	for _, pod := range n.pods {
+		if host != nil && pod.Role == snapshot.Workload {
+			p.model.Bind(pod.Fit, host)
+		}
+	}
+}
+
 // expectNew adds nodes for which there is no instance yet.
 func (p *planner) expectNew(g *group, nodes int) {
 	p.nodeCount += nodes
@@ -123,7 +146,7 @@ func (p *planner) expectNew(g *group, nodes int) {
 	}
 	for i := range min(nodes, len(p.waiting)+len(p.displaced)+len(g.shapes.zones)) { // More cannot change a decision.
 		var zone string
-		if i < len(zones) && g.shortfall() == cloud.Units(launched) { // All that is missing was asked for by zone.
+		if i < len(zones) && g.shortfall() >= cloud.Units(launched) { // Until instances show where they are.
 			zone = zones[i]
 			g.perZone[zone]++
 		}
@@ -163,8 +186,12 @@ func (p *planner) addNew(g *group, shape *v1alpha1.NodeShape, zone string) *fit.
 		}
 		g.shapes.molds[key] = m
 	}
-	p.madeUp++
-	return p.model.Add(m.node.Renamed("new/"+strconv.Itoa(p.madeUp)), m.daemons)
+	if m.inUse == len(m.casts) {
+		m.casts = append(m.casts, m.node.Renamed(m.node.Name()+"/"+zone+"/"+strconv.Itoa(m.inUse)))
+	}
+	m.inUse++
+	p.cast = append(p.cast, m)
+	return p.model.Add(m.casts[m.inUse-1], m.daemons)
 }
 
 // moldName is one that no Node can have.

@@ -36,7 +36,8 @@ type planner struct {
 	arriving shelf
 	// nodeCount includes the nodes that are arriving or bought in this plan.
 	nodeCount int
-	madeUp    int
+	// cast has the mold of each node in the model that does not exist yet.
+	cast []*mold
 
 	// streaks and oldestWaiting are by owner.
 	streaks       map[string]streak

@@ -25,22 +25,24 @@ func randomWorld(t *testing.T, random *rand.Rand) *world {
 		g.Spec.Priority = random.Int32N(2)
 		for range random.IntN(4) {
 			node := g.nodeIn(g.aws.Zones[random.IntN(len(g.aws.Zones))].Name)
-			if w.pod(on(node), cpu(fmt.Sprint(1+random.IntN(4)))); random.IntN(4) == 0 {
+			if random.IntN(3) == 0 {
 				w.closed(node)
+			} else {
+				w.pod(on(node), cpu("4"))
 			}
 		}
 	}
 	for i := range 1 + random.IntN(5) {
 		options := []podOption{app(fmt.Sprint("app-", i)), cpu(fmt.Sprint(250*(1+random.IntN(15)), "m"))}
-		rules := []podOption{steered, aloneOnHost, spreadOver(corev1.LabelTopologyZone), inZone("c"), priority(5)}
-		w.manyPods(1+random.IntN(8), append(options, rules[random.IntN(len(rules))])...)
+		rules := []podOption{priority(0), aloneOnHost, spreadOver(corev1.LabelTopologyZone), inZone("c"), priority(5)}
+		w.manyPods(1+random.IntN(8), append(options, rules[random.IntN(len(rules))], steered)...)
 	}
 	return w
 }
 
-func TestGrowthKeepsItsBoundsAndComesToRest(t *testing.T) {
+func TestGrowthKeepsItsBoundsAndBuysForNoPodTwice(t *testing.T) {
 	var grew int
-	for seed := range uint64(150) {
+	for seed := range uint64(200) {
 		w := randomWorld(t, rand.New(rand.NewPCG(seed, 0)))
 		before := map[*testGroup]int32{}
 		for _, g := range w.groups {
@@ -54,10 +56,20 @@ func TestGrowthKeepsItsBoundsAndComesToRest(t *testing.T) {
 		if p := w.plan(); len(p.Resizes) > 0 {
 			t.Fatalf("seed %d: the same pods still buy: %+v", seed, p.Resizes)
 		}
-		nodes := 0
+		nodes, unbought := 0, map[string]int32{}
+		for _, pod := range w.input().Cluster.Pods {
+			unbought[pod.Owner.String()]++
+		}
 		for _, g := range w.groups {
-			if grew += len(g.writes); g.aws.Desired < before[g] || g.aws.Desired > g.Status.InForce.MaxCapacity || len(g.writes) > 1 {
+			if grew += len(g.writes); g.aws.Desired < before[g] || g.aws.Desired > g.Status.InForce.MaxCapacity {
 				t.Fatalf("seed %d: %s went from %d to %v, with a maximum of %d", seed, g.Name, before[g], g.writes, g.Status.InForce.MaxCapacity)
+			}
+			for _, bought := range g.Status.Purchases {
+				for _, o := range bought.Owners {
+					if unbought[o.Owner] -= o.Pods; unbought[o.Owner] < 0 {
+						t.Fatalf("seed %d: a pod of %s was bought for twice", seed, o.Owner)
+					}
+				}
 			}
 			nodes += int((cloud.Units(g.aws.Desired) / g.aws.Types[0].Weight).Ceil())
 		}

@@ -36,10 +36,15 @@ type streak struct {
 
 func (p *planner) recordPurchase(g *group) {
 	purchase := v1alpha1.Purchase{Time: p.stamp(), Nodes: int32(g.order.nodes), PressureNodes: int32(g.order.pressureNodes)}
-	for owner, nodes := range g.order.owners {
-		purchase.Owners = append(purchase.Owners, v1alpha1.OwnerNodes{Owner: owner.String(), Nodes: nodes})
+	pods := map[snapshot.Owner]int32{}
+	for _, pod := range g.order.pods {
+		pods[pod.Owner]++
 	}
-	slices.SortFunc(purchase.Owners, func(a, b v1alpha1.OwnerNodes) int {
+	for owner, count := range pods {
+		nodes := v1alpha1.OwnerNodes{Owner: owner.String(), Nodes: g.order.owners[owner]}
+		purchase.Owners = append(purchase.Owners, v1alpha1.PurchaseOwner{OwnerNodes: nodes, Pods: count})
+	}
+	slices.SortFunc(purchase.Owners, func(a, b v1alpha1.PurchaseOwner) int {
 		return cmp.Or(cmp.Compare(b.Nodes, a.Nodes), cmp.Compare(a.Owner, b.Owner))
 	})
 	purchase.Owners = purchase.Owners[:min(len(purchase.Owners), maxOwners)]
@@ -59,7 +64,7 @@ func (g *group) awaitsNodesFor(pod *snapshot.Pod) bool {
 	owner := pod.Owner.String()
 	return slices.ContainsFunc(g.status.Purchases, func(bought v1alpha1.Purchase) bool {
 		return !pod.Created.After(bought.Time.Time) &&
-			slices.ContainsFunc(bought.Owners, func(o v1alpha1.OwnerNodes) bool { return o.Owner == owner })
+			slices.ContainsFunc(bought.Owners, func(o v1alpha1.PurchaseOwner) bool { return o.Owner == owner })
 	})
 }
 
@@ -114,7 +119,7 @@ func (p *planner) judgePurchase(g *group, bought *v1alpha1.Purchase, helped map[
 		return
 	}
 	landed := p.ownersOn(bought.Joined)
-	bought.Owners = slices.DeleteFunc(bought.Owners, func(o v1alpha1.OwnerNodes) bool {
+	bought.Owners = slices.DeleteFunc(bought.Owners, func(o v1alpha1.PurchaseOwner) bool {
 		helped[o.Owner] = helped[o.Owner] || landed[o.Owner]
 		return landed[o.Owner]
 	})

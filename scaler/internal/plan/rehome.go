@@ -59,7 +59,7 @@ func (p *planner) rehome(n *node, cores float64) *snapshot.Pod {
 		return !evictable(pod) || pod.Priority < p.Settings.ExpendableCutoff
 	})
 	slices.SortFunc(movers, func(a, b *snapshot.Pod) int { return cmp.Or(largerFirst(a.Fit, b.Fit), byName(a, b)) })
-	mark := p.model.Mark()
+	mark := p.checkpoint()
 	if n.host != nil {
 		p.model.Remove(n.host)
 	}
@@ -68,7 +68,7 @@ func (p *planner) rehome(n *node, cores float64) *snapshot.Pod {
 	for _, pod := range movers {
 		to := p.receivers.find(p.model, pod.Fit, cores)
 		if to == nil {
-			p.model.Undo(mark)
+			p.rollBack(mark)
 			n.leaving = false
 			return pod
 		}
