@@ -17,9 +17,6 @@ import (
 	"spillway.sh/spillway/scaler/internal/cluster"
 )
 
-// leaseName is that of the leader election.
-const leaseName = "spillway-scaler"
-
 // Command returns the subcommand that runs the scaler.
 func Command() *cobra.Command {
 	o := &options{}
@@ -48,32 +45,45 @@ func run(ctx context.Context, o *options) error {
 	if l.clock, err = apiclock.New(config); err != nil {
 		return err
 	}
-	if l.cloud, err = aws.New(ctx, observeCall); err != nil {
+	election := manager.Options{LeaderElection: o.leaderElect, LeaderElectionID: leaseName, LeaderElectionReleaseOnCancel: true}
+	var leading *tenure
+	if o.leaderElect {
+		if leading, err = newTenure(config, o.Namespace); err != nil {
+			return err
+		}
+		election.LeaderElectionResourceLockInterface = leading
+	}
+	if l.cloud, err = aws.New(ctx, leading.check, observeCall); err != nil {
 		return err
 	}
-	mgr, err := o.NewManager(config, manager.Options{
-		LeaderElection: o.leaderElect, LeaderElectionID: leaseName, LeaderElectionNamespace: o.Namespace, LeaderElectionReleaseOnCancel: true,
-	}, func(r *http.Request) error { return errors.Join(l.watcher.Synced(r), l.clock.Ready(r)) })
+	mgr, err := o.NewManager(config, election, func(r *http.Request) error { return errors.Join(l.watcher.Synced(r), l.clock.Ready(r)) })
 	if err != nil {
 		return err
 	}
-	if l.watcher, err = cluster.NewWatcher(mgr, cluster.Options{Namespace: o.Namespace, StatusName: o.statusName, Notify: l.pacer.notify}); err != nil {
+	if err := l.connect(ctx, mgr, leading); err != nil {
 		return err
 	}
-	if l.client, err = client.New(config, client.Options{HTTPClient: mgr.GetHTTPClient(), Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper()}); err != nil {
-		return err
-	}
-	core, err := corev1client.NewForConfigAndClient(config, mgr.GetHTTPClient())
-	if err != nil {
-		return err
-	}
-	if l.recorder, err = daemon.NewRecorder(ctx, mgr, leaseName); err != nil {
-		return err
-	}
-	l.core = core.RESTClient()
-	l.board = &statusBoard{client: l.client, key: client.ObjectKey{Namespace: o.Namespace, Name: o.statusName}}
 	if err := errors.Join(mgr.Add(l.clock), mgr.Add(l.watcher), mgr.Add(l)); err != nil {
 		return err
 	}
 	return mgr.Start(ctx)
+}
+
+// connect makes the loop's clients. Those that write work only while this process leads.
+func (l *loop) connect(ctx context.Context, mgr manager.Manager, leading *tenure) (err error) {
+	if l.watcher, err = cluster.NewWatcher(mgr, cluster.Options{Namespace: l.Namespace, StatusName: l.statusName, Notify: l.pacer.notify}); err != nil {
+		return err
+	}
+	guarded := &http.Client{Transport: guardedTransport{tenure: leading, next: mgr.GetHTTPClient().Transport}}
+	if l.client, err = client.New(mgr.GetConfig(), client.Options{HTTPClient: guarded, Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper()}); err != nil {
+		return err
+	}
+	core, err := corev1client.NewForConfigAndClient(mgr.GetConfig(), guarded)
+	if err != nil {
+		return err
+	}
+	l.core = core.RESTClient()
+	l.board = &statusBoard{client: l.client, key: client.ObjectKey{Namespace: l.Namespace, Name: l.statusName}}
+	l.recorder, err = daemon.NewRecorder(ctx, mgr, leaseName)
+	return err
 }

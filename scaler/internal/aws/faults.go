@@ -18,11 +18,14 @@ import (
 	"spillway.sh/spillway/scaler/internal/cloud"
 )
 
-// translateErrors turns every call's error into a *cloud.Fault.
-func translateErrors(observe CallObserver) middleware.InitializeMiddleware {
+// superviseCalls asks permit before every call, and turns the call's error into a *cloud.Fault.
+func superviseCalls(permit func() error, observe CallObserver) middleware.InitializeMiddleware {
 	return middleware.InitializeMiddlewareFunc("SpillwayFaults",
 		func(ctx context.Context, in middleware.InitializeInput, next middleware.InitializeHandler,
 		) (middleware.InitializeOutput, middleware.Metadata, error) {
+			if err := permit(); err != nil {
+				return middleware.InitializeOutput{}, middleware.Metadata{}, cloud.Faultf(reason.APIServerError, "%v", err).With(cloud.Deferred)
+			}
 			out, metadata, err := next.HandleInitialize(ctx, in)
 			service := strings.ToLower(strings.ReplaceAll(awsmiddleware.GetServiceID(ctx), " ", ""))
 			action := service + ":" + awsmiddleware.GetOperationName(ctx)

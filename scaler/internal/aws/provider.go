@@ -38,8 +38,8 @@ type Provider struct {
 type CallObserver func(action string, fault *cloud.Fault)
 
 // New configures the SDK from the usual variables and files. It calls nothing,
-// so a cluster that names no group needs no credentials.
-func New(ctx context.Context, observe CallObserver) (*Provider, error) {
+// so a cluster that names no group needs no credentials. No call is made while permit fails.
+func New(ctx context.Context, permit func() error, observe CallObserver) (*Provider, error) {
 	cfg, err := config.LoadDefaultConfig(ctx,
 		config.WithHTTPClient(awshttp.NewBuildableClient().WithTimeout(attemptTimeout)),
 		config.WithAppID("spillway"))
@@ -47,7 +47,7 @@ func New(ctx context.Context, observe CallObserver) (*Provider, error) {
 		return nil, fmt.Errorf("read the AWS_* variables and files: %w", err)
 	}
 	cfg.APIOptions = append(cfg.APIOptions, func(stack *middleware.Stack) error {
-		return stack.Initialize.Add(translateErrors(observe), middleware.After)
+		return stack.Initialize.Add(superviseCalls(permit, observe), middleware.After)
 	})
 	return &Provider{config: cfg, autoScaling: autoscaling.NewFromConfig(cfg), ec2: ec2.NewFromConfig(cfg)}, nil
 }
