@@ -56,7 +56,9 @@ func (p *planner) busyCores(n *node) float64 {
 // the CPU, so each receiver must have room for all of cores.
 func (p *planner) rehome(n *node, cores float64) *snapshot.Pod {
 	movers := slices.DeleteFunc(slices.Clone(n.pods), func(pod *snapshot.Pod) bool {
-		return !evictable(pod) || pod.Priority < p.Settings.ExpendableCutoff
+		// A StatefulSet replaces a pod only once it is gone, so until then nothing else stands for it.
+		returns := pod.Terminating() && pod.Owner.Kind == snapshot.StatefulSet && n.removal != nil && !p.stuck(pod)
+		return !evictable(pod) && !returns || pod.Priority < p.Settings.ExpendableCutoff
 	})
 	slices.SortFunc(movers, func(a, b *snapshot.Pod) int { return cmp.Or(largerFirst(a.Fit, b.Fit), byName(a, b)) })
 	mark := p.checkpoint()

@@ -47,8 +47,7 @@ func (p *planner) shield() {
 
 func (p *planner) runsProtectedPod(n *node) bool {
 	return n != nil && slices.ContainsFunc(n.pods, func(pod *snapshot.Pod) bool {
-		p.passed(pod.Markers.KeepUntil)
-		return pod.Markers.Protected(p.now) && !p.stuck(pod)
+		return (!p.passed(pod.Markers.KeepUntil) || pod.Markers.Protected(p.now)) && !p.stuck(pod)
 	})
 }
 

@@ -290,3 +290,24 @@ func TestLargeGroupsStatusFitsInEtcd(t *testing.T) {
 		t.Errorf("the status has %d bytes and begins %+v", len(stored), status.Nodes[0])
 	}
 }
+
+func TestCapacityThatHasNotComeDoesNotCountTowardTheMinimum(t *testing.T) {
+	w, web, node := roomyWorld(t)
+	web.aws.Min, web.aws.Desired = 2, 5
+	w.plan()
+	w.wantBlockers(node, reason.AtMinimum)
+}
+
+func TestRoomIsKeptForAStatefulPodThatIsStillShuttingDown(t *testing.T) {
+	w := newWorld(t)
+	web := w.asg("web")
+	web.Spec.ScaleDown, w.refuseEvictions = quickly, true
+	drained, receiver := web.node(), web.node()
+	pod := w.pod(on(drained), ownedBy("apps/v1", "StatefulSet", "db"), cpu("1"))
+	other := w.pod(on(receiver), cpu("3"))
+	w.runUntil(web, v1alpha1.RemovalEvicting)
+	pod.DeletionTimestamp = new(w.at(time.Minute))
+	w.deletePods(other.Name)
+	w.run(time.Minute)
+	w.wantBlockers(receiver, reason.RoomNeeded)
+}

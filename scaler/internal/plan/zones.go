@@ -200,6 +200,9 @@ func (c *census) keepsMinimum(g *group, instance cloud.Instance) bool {
 			return false
 		}
 	}
+	if c.p.nodeOf[instance.ID] != nil {
+		left -= g.shortfall() // Capacity that may never come is no reason to give up a node.
+	}
 	return left.Floor() >= g.limits.Min
 }
 
