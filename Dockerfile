@@ -1,5 +1,5 @@
 # Any image with Go and CA roots at the usual path will do.
-ARG BUILDER=docker.io/library/golang:1.26
+ARG BUILDER=golang:1.26
 
 # Go cross-compiles, so the builder runs on the build machine's own platform.
 FROM --platform=$BUILDPLATFORM $BUILDER AS build

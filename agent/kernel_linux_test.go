@@ -44,3 +44,28 @@ func TestLoadFromProcfs(t *testing.T) {
 		}
 	}
 }
+
+// A kernel with PSI built in and switched off has the file, and fails each read of it.
+func TestPressureThatCannotBeReadLeavesTheBusyShare(t *testing.T) {
+	dir := t.TempDir()
+	if err := os.MkdirAll(filepath.Join(dir, "pressure", "cpu"), 0o750); err != nil {
+		t.Fatal(err)
+	}
+	kernel, err := newKernel(dir)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var m meter
+	var got *reading.Load
+	for i, stat := range []string{"cpu0 0 0 0 0 0 0 0 0 0 0\n", "cpu0 95 0 0 5 0 0 0 0 0 0\n"} {
+		if err := os.WriteFile(filepath.Join(dir, "stat"), []byte(stat), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		if got, err = m.sample(kernel, time.Unix(int64(i), 0)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if diff := cmp.Diff(&reading.Load{CPUs: 1, Signal: reading.BusyOnly, BusyPercent: 95}, got); diff != "" {
+		t.Error(diff)
+	}
+}

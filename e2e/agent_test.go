@@ -37,6 +37,8 @@ func TestAgent(t *testing.T) {
 		"dry-run":          agentDryRun,
 		"max-pod-wait":     agentBoundsTheWait,
 		"bad-input":        agentRefusesBadInput,
+		"racing-taint":     agentKeepsATaintThatRacesItsOwn,
+		"defaults":         agentDefaultsAreTheSchemas,
 		"confined":         agentIsConfined,
 	} {
 		t.Run(node, func(t *testing.T) {

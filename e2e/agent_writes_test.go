@@ -1,0 +1,66 @@
+package e2e
+
+import (
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+
+	"spillway.sh/spillway/api/v1alpha1"
+	"spillway.sh/spillway/e2e/internal/lab"
+	"spillway.sh/spillway/internal/marks"
+	"spillway.sh/spillway/internal/policy"
+)
+
+// A proxy adds the scaler's taint between the agent's read of its Node and its write.
+func agentKeepsATaintThatRacesItsOwn(l agentLab) {
+	server, err := url.Parse(l.Config.Host)
+	l.Must(err)
+	proxy := httputil.NewSingleHostReverseProxy(server)
+	proxy.Transport, err = rest.TransportFor(l.Config)
+	l.Must(err)
+	var writes atomic.Int32
+	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Method != http.MethodGet && strings.HasSuffix(r.URL.Path, "/nodes/"+l.node) && writes.Add(1) == 1 {
+			if err := l.Cluster.UpdateNode(l.T.Context(), l.node, func(n *corev1.Node) {
+				n.Spec.Taints = append(n.Spec.Taints, corev1.Taint{Key: v1alpha1.TaintDraining, Effect: corev1.TaintEffectNoSchedule})
+			}); err != nil {
+				l.T.Error(err)
+			}
+		}
+		proxy.ServeHTTP(w, r)
+	}))
+	l.T.Cleanup(front.Close)
+	kubeconfig := filepath.Join(l.T.TempDir(), "kubeconfig")
+	l.Must(clientcmd.WriteToFile(clientcmdapi.Config{
+		Clusters: map[string]*clientcmdapi.Cluster{"proxy": {Server: front.URL}},
+		Contexts: map[string]*clientcmdapi.Context{"proxy": {Cluster: "proxy"}}, CurrentContext: "proxy",
+	}, kubeconfig))
+
+	l.Agent(l.node, l.Procfs(agentOverload), "--kubeconfig="+kubeconfig)
+	l.waitMarks("closed", func(m marks.Marks) bool { return m.Soft })
+	if node := l.Node(l.node); !lab.HasTaint(node, v1alpha1.TaintDraining) || writes.Load() < 2 {
+		l.T.Errorf("after %d writes the taints are %v", writes.Load(), node.Spec.Taints)
+	}
+}
+
+func agentDefaultsAreTheSchemas(l agentLab) {
+	name := l.node + "-empty"
+	l.Apply("{apiVersion: spillway.sh/v1alpha1, kind: PressurePolicy, metadata: {name: " + name + "}, spec: {priority: 1, nodeSelector: {matchLabels: {pool: " + l.node + "}}}}")
+	var stored v1alpha1.PressurePolicy
+	stored.Name = name
+	l.Get(&stored)
+	node := l.Node(l.node)
+	got, want := policy.Compile([]v1alpha1.PressurePolicy{stored}).For(node), policy.Set{}.For(node)
+	if want.Policy = name; got != want || stored.Spec.MaxPodWait == nil {
+		l.T.Errorf("an empty policy gives %+v, and no policy %+v", got, want)
+	}
+}
