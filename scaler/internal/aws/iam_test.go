@@ -1,0 +1,46 @@
+package aws
+
+import (
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+)
+
+// Every call builds the SDK's input type of its name, so the source lists the actions.
+func TestIAMPolicyAllowsExactlyTheCallsMade(t *testing.T) {
+	var called, allowed []string
+	files, _ := filepath.Glob("*.go")
+	for _, file := range files {
+		source, err := os.ReadFile(file)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, match := range regexp.MustCompile(`\b(autoscaling|ec2|sqs)\.(\w+)Input\b`).FindAllStringSubmatch(string(source), -1) {
+			if !strings.HasSuffix(file, "_test.go") {
+				called = append(called, match[1]+":"+match[2])
+			}
+		}
+	}
+	text, err := os.ReadFile("../../../manifests/aws/iam-policy.json")
+	if err != nil {
+		t.Fatal(err)
+	}
+	var policy struct{ Statement []struct{ Action []string } }
+	if err := json.Unmarshal(text, &policy); err != nil {
+		t.Fatal(err)
+	}
+	for _, statement := range policy.Statement {
+		allowed = append(allowed, statement.Action...)
+	}
+	slices.Sort(called)
+	slices.Sort(allowed)
+	if diff := cmp.Diff(slices.Compact(called), allowed); diff != "" || len(called) == 0 {
+		t.Errorf("calls (-) and the policy (+) differ:\n%s", diff)
+	}
+}
