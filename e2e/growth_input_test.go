@@ -1,0 +1,325 @@
+package e2e
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"spillway.sh/spillway/api/v1alpha1"
+	"spillway.sh/spillway/e2e/internal/awssim"
+	"spillway.sh/spillway/e2e/internal/lab"
+	"spillway.sh/spillway/internal/reason"
+)
+
+// Each part has scalers of its own, and leaves its groups for the next.
+func TestGrowthWithBadInput(t *testing.T) {
+	t.Parallel()
+	l := newGrowthLab(t, awssim.AllOn()) // Among others: one unknown name fails a whole call.
+	l.run("wrong flags", wrongFlagsAreExplained)
+	l.run("invalid NodeGroups", invalidNodeGroupsAreRefused)
+	l.run("no region or credentials", missingSetUpIsExplained)
+	l.run("dry run, then two scalers", dryRunThenTwoScalers)
+	l.run("a flag is taken away", flagIsTakenAway)
+	l.run("broken groups", func(l growthLab) {
+		l.play(map[string]growthCase{
+			"a good group grows beside them":    buys("good", pooled{}, 3, 2),
+			"a good fleet grows beside them":    buys("good-fleet", pooled{aws: awssim.Group{Kind: awssim.SpotFleet}}, 1, 1),
+			"unknown to AWS":                    unknownGroups,
+			"cannot be resized":                 groupsThatCannotBeResized,
+			"denied":                            deniedCalls,
+			"named twice":                       groupNamedTwice,
+			"named by a flag, then by the user": userReplacesGeneratedGroup,
+			"found by many tags":                groupFoundByManyTags,
+			"Cluster Autoscaler's":              groupOfClusterAutoscaler,
+			"in a dry run":                      groupInDryRun,
+		}, "--nodes= 0:1:Flagged_Group ", "--node-group-auto-discovery=asg:tag=a,b,c,d,e,f,cluster=ours")
+		l.wantNoMoreWrites()
+	})
+}
+
+func wrongFlagsAreExplained(l growthLab) {
+	for args, words := range map[string][]string{
+		"--nodes=10:1:web --expander=price": {"--nodes", "smaller first", "--expander", "least-waste"},
+		"--scan-interval=10":                {"--scan-interval", "missing unit"},
+		"--cores-total=0:100":               {"--cores-total", "Cluster Autoscaler", "maxCapacity"},
+		"--ndoes=1:2:web":                   {"--ndoes", "--help"},
+		"--scale-down-enabled false":        {"--scale-down-enabled=false"},
+	} {
+		result := l.Run(lab.Spec{Command: "scaler", Args: strings.Fields(args)})
+		if result.ExitCode == 0 {
+			l.T.Errorf("%s: the exit code is 0", args)
+		}
+		l.wantWords(result.Stderr, words...)
+	}
+}
+
+func invalidNodeGroupsAreRefused(l growthLab) {
+	apply := func(name, spec string) error {
+		document := fmt.Appendf(nil, "{apiVersion: spillway.sh/v1alpha1, kind: NodeGroup, metadata: {name: %s}, spec: {%s}}", name, spec)
+		return l.Client.Patch(l.T.Context(), nodeGroupNamed(name), client.RawPatch(types.ApplyPatchType, document), client.FieldOwner("user"))
+	}
+	refused := func(name, spec, words string) {
+		if err := apply(name, spec); err == nil {
+			l.T.Errorf("accepted: %s", spec)
+			l.Delete(nodeGroupNamed(name))
+		} else {
+			l.wantWords(err.Error(), words)
+		}
+	}
+	const web = "autoScalingGroup: web, "
+	for spec, words := range map[string]string{
+		"maxCapacity: 3":                                           "exactly one of",
+		web + "spotFleet: sfr-1":                                   "exactly one of",
+		"autoScalingGroup: 'web '":                                 "no space around it",
+		"autoScalingGroup: 'arn:aws:autoscaling:x'":                "not its ARN",
+		"spotFleet: fleet-1":                                       "starts with sfr-",
+		web + "minCapacity: 5, maxCapacity: 2":                     "must not be above maxCapacity",
+		web + "maxSize: 5":                                         ".spec.maxSize",
+		web + "scaleDown: {unneededTime: '10'}":                    "such as 10m",
+		web + "scaleDown: {delayAfterAdd: 1d}":                     "such as 10m",
+		web + "template: {taints: [{key: a, effect: NO_EXECUTE}]}": "NoExecute",
+		web + "template: {resources: {memory: 16GB}}":              "spec.template.resources.memory",
+	} {
+		refused("invalid", spec, words)
+	}
+	refused(strings.Repeat("x", 64), web, "at most 63 characters")
+	l.Must(apply("fixed", web))
+	refused("fixed", "autoScalingGroup: other", "delete this NodeGroup and create another")
+	l.Delete(nodeGroupNamed("fixed"))
+}
+
+func missingSetUpIsExplained(l growthLab) {
+	start := func(env ...string) *lab.Daemon {
+		return l.Start(lab.Spec{Command: "scaler", Args: []string{"--leader-elect=false", "--scan-interval=1s"}, Env: env})
+	}
+	scaler := start("AWS_ACCESS_KEY_ID=", "AWS_SECRET_ACCESS_KEY=")
+	pod := lab.Pod("early")
+	l.Create(pod)
+	l.wantTold(pod, reason.NoGroupGrows, "there is no NodeGroup")
+	l.Delete(pod)
+	if log := scaler.Log(); strings.Contains(log, "credentials") {
+		l.T.Errorf("with no group, the scaler looked for credentials:\n%s", log)
+	}
+
+	l.addGroup("first", pooled{})
+	l.wantCondition("first", v1alpha1.ConditionReady, reason.NoCredentials, "IRSA", "Pod Identity")
+	l.Must(scaler.Ready(l.T.Context()))
+	scaler.Stop()
+
+	scaler = start("AWS_REGION=")
+	l.wantCondition("first", v1alpha1.ConditionReady, reason.NoRegion, "AWS_REGION")
+	scaler.Stop()
+	if calls := l.aws.Calls(); len(calls) > 0 {
+		l.T.Errorf("AWS was called: %+v", calls)
+	}
+
+	start()
+	l.wantCondition("first", v1alpha1.ConditionReady, reason.InOrder)
+	allow := l.aws.Inject(awssim.Fault{Action: "DescribeAutoScalingGroups", Error: awssim.Denied})
+	l.wantCondition("first", v1alpha1.ConditionReady, reason.AccessDenied, "autoscaling:DescribeAutoScalingGroups", "IAM policy")
+	allow()
+	l.wantCondition("first", v1alpha1.ConditionReady, reason.InOrder)
+}
+
+func dryRunThenTwoScalers(l growthLab) {
+	id, app := l.addGroup("led", pooled{aws: awssim.Group{Desired: 1}}), l.deploy("led", 5)
+	node := l.aws.Instances(id)[0].Hostname
+	l.waitForVerdicts()
+	version := l.Node(node).ResourceVersion
+	dry := l.startScaler("--dry-run")
+	l.wantTold(app, reason.GroupWouldGrow, "led")
+	l.wantWords(l.WaitEvent(nodeGroupNamed("led"), string(reason.GroupWouldGrow)).Message, "from 1 to 3")
+	l.wantNoMoreWrites()
+	dry.Stop()
+	if writes := l.aws.Writes(""); len(writes) > 0 || l.Node(node).ResourceVersion != version {
+		l.T.Fatalf("the dry run wrote to the node, or to AWS: %+v", writes)
+	}
+
+	holder := func() string {
+		lease := &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: lab.SystemNamespace, Name: "spillway-scaler"}}
+		if l.Client.Get(l.T.Context(), client.ObjectKeyFromObject(lease), lease) != nil {
+			return ""
+		}
+		return *lease.Spec.HolderIdentity
+	}
+	// The write is held up until both scalers are ready, so that both see the pods wait.
+	bothReady := make(chan struct{})
+	l.aws.Inject(awssim.Fault{Action: "SetDesiredCapacity", Group: id, Before: func(awssim.Call) {
+		select {
+		case <-bothReady:
+		case <-l.T.Context().Done():
+		}
+	}})
+	leader := l.startScaler("--leader-elect")
+	l.Eventually("the first scaler leads", func() error { return lab.Want(holder() != "", "nobody does") })
+	standby := l.startScaler("--leader-elect")
+	close(bothReady)
+	l.waitAllRun(app)
+	l.wantSizes(id, 3)
+	if calls, err := standby.Metric(l.T.Context(), "spillway_scaler_aws_calls_total"); err == nil {
+		l.T.Errorf("the standby made %v calls to AWS", calls)
+	}
+
+	leader.Stop()
+	stopped := time.Now()
+	l.waitAllRun(l.deployAs("led-later", "led", 2))
+	l.T.Logf("%s after the leader stopped, new pods ran on a new node", time.Since(stopped).Round(100*time.Millisecond))
+	l.wantSizes(id, 3, 4)
+}
+
+func flagIsTakenAway(l growthLab) {
+	scaler := l.startScaler("--nodes=0:5:"+l.addToAWS("dropped", pooled{}), "--nodes=0:5:"+l.addToAWS("adopted", pooled{}))
+	l.wantCondition("adopted", v1alpha1.ConditionReady, reason.InOrder)
+	l.wantCondition("dropped", v1alpha1.ConditionReady, reason.InOrder)
+	l.Apply("apiVersion: spillway.sh/v1alpha1\nkind: NodeGroup\nmetadata: {name: adopted}\nspec: {autoScalingGroup: adopted}")
+	scaler.Stop()
+
+	l.startScaler()
+	exists := func(name string) bool {
+		return l.Client.Get(l.T.Context(), client.ObjectKey{Name: name}, &v1alpha1.NodeGroup{}) == nil
+	}
+	l.Eventually("the generated NodeGroup goes", func() error { return lab.Want(!exists("dropped"), "it is there") })
+	l.Never(time.Second, "the one that the user applied goes", func() bool { return !exists("adopted") })
+}
+
+func unknownGroups(l growthLab) func(growthLab) {
+	const uuid, most = "-00000000-0000-0000-0000-000000000000", 5
+	specs := map[string]v1alpha1.NodeGroupSpec{
+		"no-asg":        {AutoScalingGroup: "GOOD"},
+		"no-spot-fleet": {SpotFleet: "sfr" + uuid, MaxCapacity: new(int32(most))},
+		"no-ec2-fleet":  {EC2Fleet: "fleet" + uuid, MaxCapacity: new(int32(most))},
+		"short-id":      {SpotFleet: "sfr-1", MaxCapacity: new(int32(most))},
+	}
+	for name, spec := range specs {
+		l.addNodeGroup(name, spec)
+	}
+	return func(l growthLab) {
+		for name, spec := range specs {
+			l.wantCondition(name, v1alpha1.ConditionReady, reason.GroupNotFound, spec.AutoScalingGroup+spec.SpotFleet+spec.EC2Fleet, lab.Region, "check the name")
+		}
+	}
+}
+
+func groupsThatCannotBeResized(l growthLab) func(growthLab) {
+	const pool = "stuck"
+	template := v1alpha1.NodeTemplate{Labels: map[string]string{"pool": pool}}
+	unbounded := l.addToAWS("unbounded", pooled{pool: pool, aws: awssim.Group{Kind: awssim.SpotFleet}})
+	l.addNodeGroup("unbounded", v1alpha1.NodeGroupSpec{SpotFleet: unbounded, Template: template})
+	ids := []string{
+		unbounded,
+		l.addGroup("one-time", pooled{pool: pool, aws: awssim.Group{Kind: awssim.SpotFleet, FleetType: awssim.Request}}),
+		l.addGroup("instant", pooled{pool: pool, aws: awssim.Group{Kind: awssim.EC2Fleet, FleetType: awssim.Instant}}),
+		l.addGroup("deleting", pooled{pool: pool, aws: awssim.Group{Deleting: true}}),
+		l.addGroup("disjoint", pooled{pool: pool, spec: v1alpha1.NodeGroupSpec{MinCapacity: new(int32(11))}}),
+	}
+	app := l.deploy(pool, 1)
+	return func(l growthLab) {
+		l.wantCondition("unbounded", v1alpha1.ConditionReady, reason.MaxCapacityMissing, "spec.maxCapacity")
+		l.wantCondition("one-time", v1alpha1.ConditionReady, reason.FleetNotModifiable, "request", "maintain")
+		l.wantCondition("instant", v1alpha1.ConditionReady, reason.FleetNotModifiable, "instant", "maintain")
+		l.wantCondition("deleting", v1alpha1.ConditionReady, reason.GroupEnded, "delete its NodeGroup")
+		l.wantCondition("disjoint", v1alpha1.ConditionReady, reason.BoundsDisjoint, "11", "10")
+		l.wantTold(app, reason.NoGroupGrows, "unbounded: a fleet has no maximum", "deleting: AWS is deleting")
+		for _, id := range ids {
+			l.wantSizes(id)
+		}
+	}
+}
+
+func deniedCalls(l growthLab) func(growthLab) {
+	unreadable := l.addGroup("unreadable", pooled{pool: "denied", aws: awssim.Group{Kind: awssim.SpotFleet}, spec: v1alpha1.NodeGroupSpec{Priority: 2}})
+	readOnly := l.addGroup("read-only", pooled{pool: "denied", spec: v1alpha1.NodeGroupSpec{Priority: 1}})
+	allowed := l.addGroup("allowed", pooled{pool: "denied", aws: awssim.Group{Tags: map[string]string{nodeTemplateTag + "resources/cpu": "four"}}})
+	l.aws.Inject(awssim.Fault{Action: "DescribeSpotFleetInstances", Group: unreadable, Error: awssim.Denied})
+	l.aws.Inject(awssim.Fault{Action: "SetDesiredCapacity", Group: readOnly, Error: awssim.Denied})
+	app := l.deploy("denied", 1)
+	return func(l growthLab) {
+		l.waitAllRun(app)
+		l.wantSizes(allowed, 1)
+		l.wantCondition("unreadable", v1alpha1.ConditionReady, reason.AccessDenied, "ec2:DescribeSpotFleetInstances", "IAM policy")
+		l.wantCondition("read-only", v1alpha1.ConditionCanGrow, reason.AccessDenied, "autoscaling:SetDesiredCapacity", "IAM policy")
+		l.wantCondition("allowed", v1alpha1.ConditionConfigValid, reason.TagUnreadable, "resources/cpu", "four")
+		if tries := len(l.aws.Writes(readOnly)); tries != 1 {
+			l.T.Errorf("the denied write was tried %d times, want 1", tries)
+		}
+	}
+}
+
+func groupNamedTwice(l growthLab) func(growthLab) {
+	id, app := l.addGroup("twin-a", pooled{pool: "twins"}), l.deploy("twins", 1)
+	l.addNodeGroup("twin-b", v1alpha1.NodeGroupSpec{AutoScalingGroup: id})
+	return func(l growthLab) {
+		l.wantCondition("twin-a", v1alpha1.ConditionReady, reason.DuplicateTarget, "twin-b", "keep one")
+		l.wantCondition("twin-b", v1alpha1.ConditionReady, reason.DuplicateTarget, "twin-a", "keep one")
+		l.wantSizes(id)
+		l.Delete(nodeGroupNamed("twin-b"))
+		l.waitAllRun(app)
+	}
+}
+
+func userReplacesGeneratedGroup(l growthLab) func(growthLab) {
+	id := l.addToAWS("flagged", pooled{aws: awssim.Group{Name: "Flagged_Group", Desired: 1}})
+	app := l.deploy("flagged", 3)
+	return func(l growthLab) {
+		l.wantTold(app, reason.NoGroupGrows, "flagged-group-", string(reason.AtMaximum))
+		l.addNodeGroup("own", v1alpha1.NodeGroupSpec{AutoScalingGroup: id, MaxCapacity: new(int32(5))})
+		l.waitAllRun(app)
+		l.wantSizes(id, 2)
+		l.Eventually("only the user's NodeGroup is left, and the nodes name it", func() error {
+			var all v1alpha1.NodeGroupList
+			l.Must(l.Client.List(l.T.Context(), &all))
+			groups := slices.DeleteFunc(all.Items, func(g v1alpha1.NodeGroup) bool { return g.Spec.AutoScalingGroup != id })
+			nodes := l.Nodes(client.MatchingLabels{v1alpha1.LabelGroup: "own"})
+			return lab.Want(len(groups) == 1 && len(nodes) == 2, "there are %d NodeGroups and %d such nodes", len(groups), len(nodes))
+		})
+
+	}
+}
+
+func groupFoundByManyTags(l growthLab) func(growthLab) {
+	add := func(name, cluster string) string {
+		tags := map[string]string{"a": "", "b": "", "c": "", "d": "", "e": "", "f": "", "cluster": cluster, nodeTemplateTag + "label/pool": "found"}
+		return l.addToAWS(name, pooled{pool: "found", aws: awssim.Group{Tags: tags}})
+	}
+	theirs, ours, app := add("found-a", "theirs"), add("found-b", "ours"), l.deploy("found", 1)
+	return func(l growthLab) {
+		l.waitAllRun(app)
+		l.wantSizes(ours, 1)
+		l.wantSizes(theirs)
+	}
+}
+
+func groupOfClusterAutoscaler(l growthLab) func(growthLab) {
+	id, app := l.addGroup("contested", pooled{}), l.deploy("contested", 1)
+	status := &corev1.ConfigMap{
+		ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Name: "cluster-autoscaler-status"},
+		Data:       map[string]string{"status": "autoscalerStatus: Running\nnodeGroups:\n- name: contested\n  health: {status: Healthy, minSize: 0, maxSize: 10}\n"},
+	}
+	l.Create(status)
+	return func(l growthLab) {
+		l.wantCondition("contested", v1alpha1.ConditionReady, reason.ManagedByClusterAutoscaler, "kube-system", "take the group from it")
+		l.wantSizes(id)
+		l.Delete(status) // It does so as it stops.
+		l.waitAllRun(app)
+	}
+}
+
+func groupInDryRun(l growthLab) func(growthLab) {
+	id := l.addGroup("rehearsal", pooled{aws: awssim.Group{Desired: 1}, spec: v1alpha1.NodeGroupSpec{DryRun: true, MinCapacity: new(int32(2))}})
+	app := l.deploy("rehearsal", 5)
+	return func(l growthLab) {
+		l.wantTold(app, reason.GroupWouldGrow, "rehearsal")
+		l.wantSizes(id)
+		if label, ok := l.Node(l.aws.Instances(id)[0].Hostname).Labels[v1alpha1.LabelGroup]; ok {
+			l.T.Errorf("its node got the group label %q, which would hold pods back", label)
+		}
+	}
+}
