@@ -122,24 +122,35 @@ func (g *group) zones() []cloud.Zone {
 	return zones
 }
 
+// expectsAccelerators reports whether a node of this type is unusable until it advertises some.
 func (g *group) expectsAccelerators(instanceType string) bool {
-	if i := slices.IndexFunc(g.aws.Types, func(t cloud.InstanceType) bool { return t.Name == instanceType }); i >= 0 && g.aws.Types[i].VCPUs > 0 {
-		return len(g.aws.Types[i].Accelerators) > 0
+	isPlain := func(t cloud.InstanceType) bool { return t.VCPUs > 0 && len(t.Accelerators) == 0 }
+	i := slices.IndexFunc(g.aws.Types, func(t cloud.InstanceType) bool { return t.Name == instanceType && t.VCPUs > 0 })
+	if i >= 0 && isPlain(g.aws.Types[i]) {
+		return false
 	}
-	promised := []corev1.ResourceList{g.hints.Template.Resources, g.object.Spec.Template.Resources}
+	told := []corev1.ResourceList{g.object.Spec.Template.Resources, g.hints.Template.Resources}
 	for _, shape := range g.object.Status.Shapes {
-		if shape.InstanceType == instanceType {
-			promised = append(promised, shape.Resources)
+		if some, _ := acceleratorsIn(shape.Resources); some && shape.InstanceType == instanceType {
+			told = append(told, shape.Resources)
 		}
 	}
-	for _, resources := range promised {
-		for name, quantity := range resources {
-			if policy.IsAccelerator(name) && !quantity.IsZero() {
-				return true
-			}
+	for _, resources := range told {
+		if some, named := acceleratorsIn(resources); named {
+			return some // Zero is how a user says that there is no device plugin.
 		}
 	}
-	return false
+	// A group that may as well launch a plain type is not there for its accelerators.
+	return i >= 0 && !slices.ContainsFunc(g.aws.Types, isPlain)
+}
+
+func acceleratorsIn(resources corev1.ResourceList) (some, named bool) {
+	for name, quantity := range resources {
+		if policy.IsAccelerator(name) {
+			some, named = some || !quantity.IsZero(), true
+		}
+	}
+	return some, named
 }
 
 // liveShapes returns a shape for each type that has a healthy node, the newest first.
