@@ -54,6 +54,7 @@ func (p *planner) grow() {
 		batches = slices.DeleteFunc(batches, func(b *batch) bool { return len(b.pods) == 0 })
 	}
 	p.explain(batches)
+	p.awaitLosses()
 	for _, g := range p.groups {
 		if g.order.nodes > 0 {
 			p.placeOrder(g)

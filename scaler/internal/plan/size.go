@@ -163,3 +163,21 @@ func (p *planner) fresh(g *group) bool {
 	p.out.Refresh = append(p.out.Refresh, g.Target)
 	return false
 }
+
+// awaitLosses puts purchases off while a group has not been read since one of its
+// nodes failed. AWS may be replacing that node, whichever group would grow for its pods.
+func (p *planner) awaitLosses() {
+	var unread, buying []cloud.Target
+	for _, g := range p.groups {
+		failedSince := func(n *node) bool { return !n.Ready && p.now.Sub(n.ReadyChanged) < g.read.Age+awsClockError }
+		if g.unusable() == nil && g.read.Age > freshTime && slices.ContainsFunc(g.nodes, failedSince) {
+			unread = append(unread, g.Target)
+		}
+		if g.order.nodes > 0 {
+			buying = append(buying, g.Target)
+		}
+	}
+	if len(unread) > 0 && len(buying) > 0 {
+		p.out.Refresh = slices.Concat(p.out.Refresh, unread, buying)
+	}
+}
