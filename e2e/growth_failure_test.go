@@ -74,6 +74,8 @@ func halfIsDelivered(l growthLab) func(growthLab) {
 	first := l.addGroup("half", pooled{spec: preferred, nodes: lab.Nodes{JoinAfter: 6 * time.Second}})
 	next, app := l.addGroup("half-next", pooled{pool: "half"}), l.deploy("half", 4)
 	l.aws.FailLaunches(awssim.LaunchFault{Group: first, Cause: awssim.NoCapacity, Skip: 1})
+	// The group is listed before it launches, and its activities after.
+	l.aws.Inject(awssim.Fault{Action: "DescribeScalingActivities", Group: first, Delay: time.Second, Times: 1})
 	return func(l growthLab) {
 		l.waitAllRun(app)
 		l.wantSizes(first, 2)
@@ -109,9 +111,13 @@ func withdrawalIsDenied(l growthLab) func(growthLab) {
 
 func reclaimedAreNotBoughtTwice(l growthLab) func(growthLab) {
 	id := l.addGroup("reclaimed", pooled{aws: awssim.Group{Desired: 3, Spot: true}, nodes: lab.Nodes{Linger: true, JoinAfter: 4 * time.Second}})
-	app := l.deploy("reclaimed", 6)
+	other, app := l.addGroup("reclaimed-other", pooled{pool: "reclaimed", spec: preferred}), l.deploy("reclaimed", 6)
 	return func(l growthLab) {
 		pods, victim := l.waitAllRun(app), l.aws.Instances(id)[0]
+		l.Eventually("the scaler's read of the group is no longer fresh", func() error {
+			reads := slices.DeleteFunc(l.aws.Calls(), func(c awssim.Call) bool { return !slices.Contains(c.Groups, id) })
+			return lab.Want(time.Since(reads[len(reads)-1].Time) > 4*time.Second, "it is")
+		})
 		l.aws.Reclaim(victim.ID)
 		l.Eventually("the node turns unready", func() error { return lab.Want(!lab.IsReady(l.Node(victim.Hostname)), "it is ready") })
 		for _, pod := range pods {
@@ -122,6 +128,7 @@ func reclaimedAreNotBoughtTwice(l growthLab) func(growthLab) {
 		l.wantTold(app, reason.GroupGrows, "reclaimed")
 		l.waitAllRun(app)
 		l.wantSizes(id)
+		l.wantSizes(other)
 	}
 }
 

@@ -118,7 +118,10 @@ func (p *Provider) autoScalingGroup(ctx context.Context, asg astypes.AutoScaling
 	}
 	describeObstacles(group, asg)
 	if group.Running().Floor() < group.Desired {
-		group.LaunchFailure = p.lastFailedActivity(ctx, group.ID)
+		group.LaunchFailure = confirmed(p.lastFailedActivity(ctx, group.ID), group, func() (int, error) {
+			again, err := p.describeNamedGroups(ctx, []string{group.ID})
+			return len(again[group.ID].Instances), err
+		})
 	}
 	return group, nil
 }
@@ -244,6 +247,18 @@ func failureAmong(activities []astypes.Activity) *cloud.LaunchFailure {
 		}
 	}
 	if failure == nil || worked.Sub(failure.Time) > sameAttempt {
+		return nil
+	}
+	return failure
+}
+
+// confirmed leaves a failure to the next read if the group has changed since it
+// was listed. The same round may have launched instances, which would be bought again.
+func confirmed(failure *cloud.LaunchFailure, group *cloud.Group, countAgain func() (int, error)) *cloud.LaunchFailure {
+	if failure == nil {
+		return nil
+	}
+	if instances, err := countAgain(); err != nil || instances != len(group.Instances) {
 		return nil
 	}
 	return failure

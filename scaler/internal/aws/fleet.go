@@ -70,13 +70,20 @@ func (p *Provider) fleetGroup(ctx context.Context, f fleet) (*cloud.Group, error
 		return nil, err
 	}
 	if group.Running().Floor() < group.Desired {
-		group.LaunchFailure = lastFleetFailure(ctx, f)
+		group.LaunchFailure = confirmed(lastFleetFailure(ctx, f), group, func() (int, error) {
+			members, err := f.members(ctx)
+			return len(members), err
+		})
 	}
 	return group, nil
 }
 
+func (f fleet) members(ctx context.Context) ([]ec2types.ActiveInstance, error) {
+	return allPages(func(token *string) ([]ec2types.ActiveInstance, *string, error) { return f.instances(ctx, token) })
+}
+
 func (p *Provider) describeMembers(ctx context.Context, group *cloud.Group, f fleet) error {
-	members, err := allPages(func(token *string) ([]ec2types.ActiveInstance, *string, error) { return f.instances(ctx, token) })
+	members, err := f.members(ctx)
 	if err != nil {
 		return err
 	}
