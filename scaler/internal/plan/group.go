@@ -48,8 +48,8 @@ type group struct {
 	boughtForPressure int
 
 	threats map[cloud.InstanceID]threat
-	// tended is true while a write to protection, a suspension or a hook has yet to show.
-	tended bool
+	// hooked is true while a lifecycle hook is about to hold an instance, or to let it go.
+	hooked bool
 
 	removals []*v1alpha1.Removal
 	// refusedTerminations are the faults of the calls that ended since the last plan.

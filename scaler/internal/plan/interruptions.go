@@ -190,7 +190,7 @@ func (p *planner) completeHook(g *group, entry v1alpha1.Interruption) {
 	if entry.Kind != v1alpha1.InterruptionHook || !listed {
 		return
 	}
-	g.tended = g.tended || instance.State != cloud.Leaving && p.now.Sub(entry.Time.Time) < staleTime
+	g.hooked = g.hooked || instance.State != cloud.Leaving && p.now.Sub(entry.Time.Time) < staleTime
 	if !instance.Held {
 		return
 	}
@@ -203,6 +203,6 @@ func (p *planner) completeHook(g *group, entry v1alpha1.Interruption) {
 		}
 		hook.Node = new(n.judged())
 	}
-	g.tended = true
+	g.hooked = true
 	p.out.Hooks = append(p.out.Hooks, hook)
 }

@@ -84,7 +84,6 @@ func (p *planner) tendProtection(g *group) {
 	slices.SortFunc(g.status.Protections, func(a, b v1alpha1.Protection) int { return cmp.Compare(a.Instance, b.Instance) })
 	for _, protected := range []bool{true, false} {
 		if ids := change[protected]; len(ids) > 0 {
-			g.tended = true
 			p.out.Protections = append(p.out.Protections, Protection{Group: g.Subject, Instances: ids, Protected: protected})
 		}
 	}
@@ -110,7 +109,6 @@ func (p *planner) tendSuspension(g *group) {
 	case ours.Seen && p.passed(ours.Since.Add(readLag)):
 		*ours = v1alpha1.Suspension{Since: p.stamp(), LastResumed: new(p.stamp())}
 	}
-	g.tended = true
 	p.out.Suspensions = append(p.out.Suspensions, Suspension{Group: g.Subject, Suspended: wanted})
 }
 
@@ -140,7 +138,8 @@ func (g *group) inRollout() bool {
 
 // rolloutHold asks about instance refreshes only when a removal is due, since that takes a call for each group.
 func (p *planner) rolloutHold(g *group) []reason.Reason {
-	known := g.Target.IsFleet() || g.read.RefreshAge <= refreshAge
+	// A dry run's removal stays due, so it would ask for ever.
+	known := g.Target.IsFleet() || g.limits.dryRun || g.read.RefreshAge <= refreshAge
 	if !known && !slices.Contains(p.out.Inspect, g.Target) {
 		p.out.Inspect = append(p.out.Inspect, g.Target)
 	}

@@ -50,7 +50,7 @@ func (p *planner) inMotion(g *group) bool {
 		}
 	}
 	arriving := g.shortfall() > 0 && g.aws.CannotLaunch == nil && (g.status.Shortfall == nil || !g.status.Shortfall.Failed)
-	return arriving || g.tended || !g.settled() || len(g.status.Unjoined) > len(p.overdue(g))
+	return arriving || g.hooked || !g.settled() || len(g.status.Unjoined) > len(p.overdue(g))
 }
 
 func (p *planner) describe(g *group) {
