@@ -57,6 +57,8 @@ type group struct {
 
 	commonTaints []corev1.Taint
 	shapes       shapes
+	// eldest is the shape of its oldest healthy node, if similar groups are balanced.
+	eldest *v1alpha1.NodeShape
 	// peers are the groups that are balanced with this one, itself included.
 	peers *balanceSet
 }

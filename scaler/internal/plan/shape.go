@@ -165,6 +165,9 @@ func (p *planner) liveShapes(g *group) []v1alpha1.NodeShape {
 		}
 		g.commonTaints = slices.DeleteFunc(g.commonTaints, func(t corev1.Taint) bool { return !containsTaint(n.Object.Spec.Taints, t) })
 	}
+	if p.Settings.BalanceSimilar && len(healthy) > 0 {
+		g.eldest = new(p.shapeOf(healthy[len(healthy)-1]))
+	}
 	var live []v1alpha1.NodeShape
 	for _, n := range healthy {
 		if !slices.ContainsFunc(live, func(s v1alpha1.NodeShape) bool { return s.InstanceType == n.instanceType() }) {

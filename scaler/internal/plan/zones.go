@@ -83,7 +83,9 @@ func (p *planner) balancedTogether(a, b *group) bool {
 	if name, other := a.object.Spec.Zones.BalanceGroup, b.object.Spec.Zones.BalanceGroup; name != "" || other != "" {
 		return name == other
 	}
-	return p.Settings.BalanceSimilar && similar(a.shapes.least, b.shapes.least, p.Settings.BalanceIgnoreLabels)
+	// A shape is that of the newest node, which may lack the labels that other controllers add.
+	ignored := p.Settings.BalanceIgnoreLabels
+	return p.Settings.BalanceSimilar && (similar(a.shapes.least, b.shapes.least, ignored) || similar(a.eldest, b.eldest, ignored))
 }
 
 // peersKnown is false while a group that may be balanced with this one has never been read.
@@ -163,9 +165,9 @@ func (p *planner) takeCensus(inFlight bool) *census {
 	return c
 }
 
-// worstCensus counts the zones as they will be if, in other zones than the
-// instance's, no termination lands that AWS has yet to confirm. Calls overtake
-// each other and some fail, so a termination must keep the balance by itself.
+// worstCensus counts the zones as if, in other zones than the instance's, nothing
+// went that AWS has yet to end. Calls overtake each other and some fail, and
+// AZRebalance counts an instance that has had a notice until it is gone.
 func (p *planner) worstCensus(g *group, instance cloud.Instance) *census {
 	c := p.takeCensus(false)
 	if g.peers == nil {
@@ -173,10 +175,10 @@ func (p *planner) worstCensus(g *group, instance cloud.Instance) *census {
 	}
 	counts := c.zones[g.peers]
 	for _, peer := range g.peers.groups {
-		for _, removal := range peer.removals {
-			other, _ := peer.aws.Instance(cloud.InstanceID(removal.Instance))
-			zone, unconfirmed := p.zoneOf(peer, other), committed(removal.Phase) && removal.Phase != v1alpha1.RemovalTerminated
-			if _, listed := counts[zone]; listed && unconfirmed && zone != p.zoneOf(g, instance) {
+		for _, other := range peer.aws.Instances {
+			removal, zone := peer.removalOf(other.ID), p.zoneOf(peer, other)
+			going := peer.beingReplaced(other.ID) || removal != nil && committed(removal.Phase) && removal.Phase != v1alpha1.RemovalTerminated
+			if _, listed := counts[zone]; listed && going && other.Counts() && zone != p.zoneOf(g, instance) {
 				counts[zone]++
 			}
 		}
