@@ -1,0 +1,255 @@
+package e2e
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"spillway.sh/spillway/api/v1alpha1"
+	"spillway.sh/spillway/e2e/internal/awssim"
+	"spillway.sh/spillway/e2e/internal/lab"
+	"spillway.sh/spillway/internal/reason"
+)
+
+// Every event comes three times, and every doubt about AWS is settled the other way from TestZones.
+func TestInterruptionsAndProtection(t *testing.T) {
+	t.Parallel()
+	l := newZoneLab(t, awssim.AllOn())
+	l.aws.DuplicateEvents(2)
+	l.run(t, map[string]func(zoneLab){
+		"spot":            spotWarningDrainsAndBuysNothing,
+		"spot-with-room":  spotWarningSparesPinnedPodsAndTheRoomForOthers,
+		"spot-and-idle":   warnedInstanceStillCountsInItsZone,
+		"advice":          recommendationReplacesFirst,
+		"hook":            hookIsCompletedAfterTheDrain,
+		"hook-pinned":     hookWaitsForAPinnedPod,
+		"hook-of-removal": ownRemovalCompletesItsHook,
+		"junk":            junkMessagesDoNoHarm,
+		"launch":          zoneBoundPodIsLaunchedFor,
+	})
+	l.Eventually("the queue is empty", func() error { return lab.Want(len(l.aws.Queued()) == 0, "it holds %v", l.aws.Queued()) })
+	l.run(t, map[string]func(zoneLab){"restart": protectionAndNoticesOutliveTheProcess})
+}
+
+func (l zoneLab) isDraining(in awssim.Instance) bool {
+	return lab.HasTaint(l.Node(in.Hostname), v1alpha1.TaintDraining)
+}
+
+func (l zoneLab) waitDraining(in awssim.Instance) {
+	l.T.Helper()
+	l.Eventually(in.Hostname+" is tainted", func() error { return lab.Want(l.isDraining(in), "it is not") })
+}
+
+func (l zoneLab) podsOn(in awssim.Instance) (int, error) {
+	var pods corev1.PodList
+	err := l.Client.List(l.T.Context(), &pods, client.MatchingFields{"spec.nodeName": in.Hostname})
+	return len(pods.Items), err
+}
+
+func (l zoneLab) neverMoves(app client.Object) {
+	l.T.Helper()
+	name := l.WaitPods(app, 1, lab.IsRunning)[0].Name
+	l.Never(zoneQuiet, "an eviction", func() bool {
+		return !slices.ContainsFunc(l.Pods(app), func(pod corev1.Pod) bool { return pod.Name == name })
+	})
+}
+
+func spotWarningDrainsAndBuysNothing(l zoneLab) {
+	in := l.addASG(awssim.Group{Spot: true}, "a")[0]
+	app := l.deployOn(in, "app")
+	l.manage(v1alpha1.NodeGroupSpec{})
+	l.aws.WarnOfReclaim(in.ID, time.Hour)
+	l.waitDraining(in)
+	l.WaitPods(app, 1, lab.IsUnschedulable)
+	l.settlesAt("a")
+	l.aws.Reclaim(in.ID)
+	l.waitMoved(app, in)
+	l.settlesAt("a")
+	l.wantNoWrites("SetDesiredCapacity", "LaunchInstances", "TerminateInstanceInAutoScalingGroup")
+}
+
+func spotWarningSparesPinnedPodsAndTheRoomForOthers(l zoneLab) {
+	in := l.addASG(awssim.Group{Spot: true}, "abc")
+	build, app := l.deployOn(in[0], "build", zonesPinned), l.deployOn(in[1], "app")
+	l.manage(v1alpha1.NodeGroupSpec{ScaleDown: zonesNoShrink})
+	l.aws.WarnOfReclaim(in[0].ID, time.Hour)
+	l.aws.WarnOfReclaim(in[1].ID, time.Hour)
+	l.waitDraining(in[0])
+	l.waitMoved(app, in[1])
+	l.neverMoves(build)
+	l.wantNoWrites("SetDesiredCapacity", "LaunchInstances")
+}
+
+// Until it is reclaimed, AZRebalance counts it.
+func warnedInstanceStillCountsInItsZone(l zoneLab) {
+	in := l.addASG(awssim.Group{Spot: true}, "aabbcc")
+	l.deployOn(in[0], "build", zonesPinned)
+	group := l.manage(v1alpha1.NodeGroupSpec{ScaleDown: zonesNoShrink})
+	l.aws.WarnOfReclaim(in[1].ID, time.Hour)
+	l.waitDraining(in[1])
+	l.patchSpec(group, `{"scaleDown":{"enabled":true}}`)
+	l.settlesAt("aabc")
+	l.wantNoVictimOfAWS()
+}
+
+// AWS replaces nothing on mere advice, so the scaler must, and before it evicts.
+func recommendationReplacesFirst(l zoneLab) {
+	in := l.addASG(awssim.Group{Spot: true}, "a")[0]
+	l.aws.SetNodes(l.pool, lab.Nodes{CPU: "4", Labels: map[string]string{"pool": l.pool}, JoinAfter: 3 * time.Second})
+	app := l.deployOn(in, "app")
+	l.manage(v1alpha1.NodeGroupSpec{})
+	l.aws.RecommendRebalance(in.ID)
+	l.waitDraining(in)
+	l.Eventually("the pod is evicted", func() error {
+		return lab.Want(!slices.ContainsFunc(l.Pods(app), func(pod corev1.Pod) bool { return pod.Spec.NodeName == in.Hostname }), "it is not")
+	})
+	if nodes := l.Nodes(client.MatchingLabels{"pool": l.pool, corev1.LabelTopologyZone: awssim.ZoneB}); len(nodes) != 1 {
+		l.T.Errorf("the pod was evicted with %d new nodes", len(nodes))
+	}
+	l.waitMoved(app, in)
+	l.settlesAt("b")
+	if gone := l.aws.Terminated(l.pool); len(gone) != 1 {
+		l.T.Errorf("%d instances went, want one", len(gone))
+	}
+	l.wantNoVictimOfAWS()
+}
+
+func (l zoneLab) waitTerminated(in awssim.Instance) {
+	l.T.Helper()
+	l.Eventually(in.ID+" has ended", func() error {
+		phase := l.current(in).Phase
+		return lab.Want(phase == awssim.Terminated, "it is %s", phase)
+	})
+}
+
+// AZRebalance replaces the instance, because its zone is taken from the group.
+func hookIsCompletedAfterTheDrain(l zoneLab) {
+	in := l.addASG(awssim.Group{TerminationHook: time.Hour}, "a")[0]
+	app := l.deployOn(in, "app", lab.StopsAfter(8*time.Second))
+	l.manage(v1alpha1.NodeGroupSpec{ScaleDown: zonesNoShrink})
+	var early atomic.Bool
+	defer l.aws.Inject(awssim.Fault{Action: "CompleteLifecycleAction", Group: l.pool, Before: func(awssim.Call) {
+		if pods, err := l.podsOn(in); pods > 0 || err != nil {
+			early.Store(true)
+		}
+	}})()
+	l.aws.EditGroup(l.pool, func(g *awssim.Group) { g.Zones = zonesABC[1:] })
+	l.waitDraining(in)
+	l.waitTerminated(in)
+	if early.Load() {
+		l.T.Error("the hook was completed while the pod was still stopping")
+	}
+	l.waitMoved(app, in)
+	l.settlesAt("b")
+	l.wantNoWrites("SetDesiredCapacity", "LaunchInstances")
+}
+
+// The pod lands too late for protection: AWS has chosen already.
+func hookWaitsForAPinnedPod(l zoneLab) {
+	in := l.addASG(awssim.Group{TerminationHook: time.Hour}, "a")[0]
+	build := l.deployOn(in, "build", zonesPinned)
+	defer l.aws.Inject(awssim.Fault{Action: "SetInstanceProtection", Group: l.pool, Error: awssim.Contention})()
+	l.manage(v1alpha1.NodeGroupSpec{ScaleUp: v1alpha1.ScaleUp{Enabled: new(false)}})
+	l.aws.EditGroup(l.pool, func(g *awssim.Group) { g.Desired = 0 })
+	l.waitDraining(in)
+	l.neverMoves(build)
+	l.wantNoWrites("CompleteLifecycleAction")
+	l.Delete(build)
+	l.waitTerminated(in)
+}
+
+func ownRemovalCompletesItsHook(l zoneLab) {
+	in := l.addASG(awssim.Group{TerminationHook: time.Hour}, "a")[0]
+	l.WaitEvent(l.manage(v1alpha1.NodeGroupSpec{}), string(reason.HookCompleted))
+	l.waitTerminated(in)
+	l.settlesAt("")
+}
+
+func junkMessagesDoNoHarm(l zoneLab) {
+	in := l.addASG(awssim.Group{}, "a")[0]
+	unmanaged := l.addASG(awssim.Group{Name: l.pool + "-unmanaged", TerminationHook: time.Hour}, "a")[0]
+	app := l.deployOn(in, "app")
+	l.manage(v1alpha1.NodeGroupSpec{})
+	const warning, hook = "EC2 Spot Instance Interruption Warning", "EC2 Instance-terminate Lifecycle Action"
+	event := func(source, kind string, age time.Duration, detail string) string {
+		return fmt.Sprintf(`{"source":%q,"detail-type":%q,"time":%q,"detail":%s}`, source, kind, time.Now().Add(-age).Format(time.RFC3339), detail)
+	}
+	ours := fmt.Sprintf(`{"instance-id":%q}`, in.ID)
+	junk := []string{
+		"not JSON", "null", "[]", "{}", strings.Repeat("[", 100_000), event("aws.ec2", warning, 0, ours)[:60],
+		event("aws.ec2", warning, 0, "null"), event("aws.ec2", warning, 0, `{"instance-id":7}`),
+		event("aws.ec2", warning, 0, `{"instance-id":"i-0123456789abcdef0"}`),
+		event("aws.ec2", warning, 24*time.Hour, ours),
+		event("com.example", warning, 0, ours),
+		event("aws.ec2", "EC2 Instance State-change Notification", 0, ours),
+		// No hook holds the instance.
+		event("aws.autoscaling", hook, 0, fmt.Sprintf(`{"EC2InstanceId":%q,"AutoScalingGroupName":%q,"LifecycleHookName":"drain"}`, in.ID, l.pool)),
+	}
+	for _, body := range junk {
+		l.aws.Send(body)
+	}
+	l.aws.WarnOfReclaim(unmanaged.ID, time.Hour)
+	l.aws.EditGroup(unmanaged.Group, func(g *awssim.Group) { g.Desired = 0 })
+	l.Eventually("the junk is deleted", func() error {
+		return lab.Want(!slices.ContainsFunc(l.aws.Queued(), func(m awssim.Message) bool { return slices.Contains(junk, m.Body) }), "it is not")
+	})
+	l.neverMoves(app)
+	if writes := append(l.aws.Writes(l.pool), l.aws.Writes(unmanaged.Group)...); len(writes) > 0 || l.isDraining(in) || l.isDraining(unmanaged) {
+		l.T.Errorf("a node is tainted, or AWS was changed by %v", writes)
+	}
+}
+
+func (l zoneLab) waitProtected(want ...awssim.Instance) {
+	l.T.Helper()
+	l.Eventually(fmt.Sprintf("just %d instances are protected", len(want)), func() error {
+		for _, in := range l.aws.Instances(l.pool) {
+			if in.Protected != slices.ContainsFunc(want, func(w awssim.Instance) bool { return w.ID == in.ID }) {
+				return fmt.Errorf("protection of %s is %t", in.ID, in.Protected)
+			}
+		}
+		return nil
+	})
+}
+
+func protectionAndNoticesOutliveTheProcess(l zoneLab) {
+	in := l.addASG(awssim.Group{Spot: true}, "abc")
+	ours, theirs, warned := in[0], in[1], in[2]
+	l.aws.Protect(theirs.ID, true)
+	group := l.manage(v1alpha1.NodeGroupSpec{ScaleDown: zonesNoShrink})
+	pinned := func(name string, on awssim.Instance) *corev1.Pod {
+		pod := lab.Pod(name, lab.OnNode(on.Hostname), zonesPinned)
+		l.Create(pod)
+		return pod
+	}
+	first, last := pinned("first", ours), pinned("last", ours)
+	l.Create(lab.Pod("plain", lab.OnNode(warned.Hostname)))
+	l.waitProtected(ours, theirs)
+	l.Eventually("the scaler has read both protections", func() error {
+		recorded := l.status(group).Protections
+		return lab.Want(len(recorded) == 1 && recorded[0].Seen, "it has recorded %+v", recorded)
+	})
+	other := pinned("other", theirs)
+	l.Delete(first)
+	l.aws.WarnOfReclaim(warned.ID, time.Hour)
+	l.waitDraining(warned)
+	l.Eventually("the warning has left the queue", func() error { return lab.Want(len(l.aws.Queued()) == 0, "it has not") })
+
+	l.Restart(l.scaler)
+	l.Consistently(zoneQuiet, "the last pod keeps its protection, and the warned node its taint", func() error {
+		return lab.Want(l.current(ours).Protected && l.isDraining(warned), "the status is %+v", l.status(group))
+	})
+	l.Delete(other, last)
+	l.waitProtected(theirs)
+	l.Eventually("the record is dropped", func() error { return lab.Want(len(l.status(group).Protections) == 0, "it is not") })
+	for _, call := range l.writes("SetInstanceProtection") {
+		if strings.Contains(call.Params.Encode(), theirs.ID) {
+			l.T.Errorf("the scaler touched someone else's protection: %s", call.Params.Encode())
+		}
+	}
+}
