@@ -11,7 +11,7 @@ import (
 	"spillway.sh/spillway/scaler/internal/snapshot"
 )
 
-var changedMeanwhile = cloud.Faultf(reason.ChangedMeanwhile, "changed").With(cloud.Deferred)
+var errChanged = cloud.Faultf(reason.ChangedMeanwhile, "changed").With(cloud.Deferred)
 
 // act takes a plan's steps as package act does: in any order, each after its own last check.
 func (s *scaler) act(p *plan.Plan) {
@@ -68,7 +68,7 @@ func (s *scaler) inAWS(name string, subject plan.Subject, write func(*group)) {
 
 func (s *scaler) resize(g *group, request v1alpha1.SizeRequest) *cloud.Fault {
 	if request.Capacity < g.desired {
-		return changedMeanwhile
+		return errChanged
 	}
 	g.desired = request.Capacity
 	s.note("%s is resized to %d", g.name, g.desired)
@@ -115,7 +115,7 @@ func (s *scaler) terminateNamed(g *group, t plan.Termination) *cloud.Fault {
 	case in != nil && in.State == cloud.Leaving:
 		return nil
 	case in == nil || in.State != cloud.InService || t.Node != nil && !s.confirm(*t.Node):
-		return changedMeanwhile
+		return errChanged
 	}
 	var fault *cloud.Fault
 	if s.troubled && s.random.IntN(5) == 0 {

@@ -115,7 +115,7 @@ func live(s setup, seed uint64) *world {
 }
 
 func newWorld(s setup, seed uint64) *world {
-	w := &world{setup: s, random: rand.New(rand.NewPCG(seed, 0)), now: epoch, groups: []*group{{name: "web", zones: zones, suspended: s.lopsided}}}
+	w := &world{setup: s, random: rand.New(rand.NewPCG(seed, 77)), now: epoch, groups: []*group{{name: "web", zones: zones, suspended: s.lopsided}}}
 	if s.oneZone {
 		w.groups = nil
 		for _, zone := range zones {

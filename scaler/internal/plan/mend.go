@@ -57,7 +57,7 @@ func (p *planner) mayMend(g *group, now v1alpha1.Mending) bool {
 	}
 	busy := slices.ContainsFunc(g.removals, func(r *v1alpha1.Removal) bool { return r.Phase != v1alpha1.RemovalTerminated }) ||
 		slices.ContainsFunc(g.nodes, func(n *node) bool {
-			return n.leaving || slices.ContainsFunc(n.blockers, func(b blocker) bool { return b.reason == reason.ZoneBalance })
+			return n.leaving || n.workloads == 0 && slices.ContainsFunc(n.blockers, func(b blocker) bool { return b.reason == reason.ZoneBalance })
 		})
 	return !busy && p.cannotGrow(g) == nil && p.noRoom(g, 0, 0) == nil
 }
