@@ -70,7 +70,7 @@ func TestMemoAsksAgainOnlyWhenItMayHelp(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			var m memo[bool]
 			d := describer{fault: &cloud.Fault{Effect: c.effect}}
-			m.all(t.Context(), []string{c.id}, time.Hour, d.describe)
+			_, _ = m.all(t.Context(), []string{c.id}, time.Hour, d.describe)
 			time.Sleep(c.after)
 			values, fault := m.all(t.Context(), []string{c.id}, time.Hour, d.describe)
 			if good := c.id == "good"; len(d.sizes) != c.calls || values[c.id] != good || (fault == nil) != good {
