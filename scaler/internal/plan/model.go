@@ -69,7 +69,7 @@ func (p *planner) buildModel() {
 				continue
 			}
 		case n.starting && n.group.shapes.least != nil: // Its shape stands in for it.
-		case n.removal != nil: // It would be reopened for a pod that needs it.
+		case n.removal != nil || n.HasTaint(v1alpha1.TaintDraining): // It would be reopened for a pod that needs it, or is being.
 			n.host = p.model.Add(n.Without(v1alpha1.TaintDraining), classesOf(n.pods))
 		default:
 			n.host = p.model.Add(n.Fit, classesOf(n.pods))

@@ -124,6 +124,17 @@ func TestDrainingNodeIsReopenedRatherThanAnotherBought(t *testing.T) {
 	}
 }
 
+// The taint outlasts the record by as long as the write and the watch take.
+func TestNodeIsNotBoughtWhileAReopenedOneStillHasItsTaint(t *testing.T) {
+	w := newWorld(t)
+	web := w.asg("web")
+	web.fullNodes(1)
+	web.node(tainted(v1alpha1.TaintDraining, ""))
+	w.pod(cpu("3"))
+	w.run(time.Minute)
+	web.wantWrites()
+}
+
 func TestMarksOfAForgottenRemovalAreUndoneButNotAPersons(t *testing.T) {
 	w := newWorld(t)
 	nodes := w.asg("web").fullNodes(2, tainted(v1alpha1.TaintDraining, ""))
