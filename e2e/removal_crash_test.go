@@ -11,7 +11,6 @@ import (
 	"spillway.sh/spillway/api/v1alpha1"
 	"spillway.sh/spillway/e2e/internal/awssim"
 	"spillway.sh/spillway/e2e/internal/lab"
-	"spillway.sh/spillway/internal/reason"
 )
 
 // The Auto Scaling group is last: where a decrement ignores weights, a second
@@ -33,7 +32,9 @@ func TestRemovalSurvivesKillsAndLostReplies(t *testing.T) {
 			for _, p := range unsent {
 				cases["killed before the termination/"+string(p.kind)] = func(l removalLab) {
 					p.removalLab = l
-					p.waitBackInService(reason.RemovalTimedOut)
+					// Not the event, which one of the later kills may lose.
+					l.Eventually("the removal has failed", func() error { return lab.Want(p.nodeGroup().Status.LastRemovalFailure != nil, "it has not") })
+					p.waitWhole()
 				}
 				cases["replies are lost/"+string(p.kind)] = func(l removalLab) { loseReplies(l.weightedPool("lost", p.kind)) }
 			}
