@@ -87,6 +87,7 @@ func invalidNodeGroupsAreRefused(l growthLab) {
 		web + "scaleDown: {delayAfterAdd: 1d}":                     "such as 10m",
 		web + "template: {taints: [{key: a, effect: NO_EXECUTE}]}": "NoExecute",
 		web + "template: {resources: {memory: 16GB}}":              "spec.template.resources.memory",
+		web + "template: {resources: {cpu: '1e1.5'}}":              "must be a quantity",
 	} {
 		refused("invalid", spec, words)
 	}

@@ -106,6 +106,8 @@ type NodeTemplate struct {
 	Taints []corev1.Taint `json:"taints,omitempty"`
 	// Resources are the node's allocatable resources.
 	// +optional
+	// +kubebuilder:validation:MaxProperties=16
+	// +kubebuilder:validation:XValidation:rule="self.all(name, type(self[name]) == int || isQuantity(self[name]))",message="each value must be a quantity, such as 4, 500m or 16Gi"
 	Resources corev1.ResourceList `json:"resources,omitempty"`
 }
 

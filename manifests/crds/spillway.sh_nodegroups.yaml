@@ -190,7 +190,11 @@ spec:
                       pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                       x-kubernetes-int-or-string: true
                     description: Resources are the node's allocatable resources.
+                    maxProperties: 16
                     type: object
+                    x-kubernetes-validations:
+                    - message: each value must be a quantity, such as 4, 500m or 16Gi
+                      rule: self.all(name, type(self[name]) == int || isQuantity(self[name]))
                   taints:
                     description: Taints are the node's taints.
                     items:
@@ -717,6 +721,10 @@ spec:
                     reason:
                       description: Reason says why it is removed.
                       type: string
+                    replace:
+                      description: Replace is true if the group keeps its size, so
+                        that AWS launches another instance.
+                      type: boolean
                     since:
                       description: Since is when that step began.
                       format: date-time
@@ -805,7 +813,8 @@ spec:
                     labels:
                       additionalProperties:
                         type: string
-                      description: Labels are the node's labels.
+                      description: Labels are those that are the same on every such
+                        node.
                       type: object
                     resources:
                       additionalProperties:
@@ -814,10 +823,11 @@ spec:
                         - type: string
                         pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                         x-kubernetes-int-or-string: true
-                      description: Resources are the node's allocatable resources.
+                      description: Resources are what is allocatable, less the static
+                        pods.
                       type: object
                     taints:
-                      description: Taints are the node's taints.
+                      description: Taints are those that last.
                       items:
                         description: |-
                           The node this Taint is attached to has the "effect" on
@@ -846,12 +856,6 @@ spec:
                         - effect
                         - key
                         type: object
-                        x-kubernetes-validations:
-                        - message: effect must be NoSchedule, PreferNoSchedule or
-                            NoExecute
-                          rule: self.effect in ['NoSchedule', 'PreferNoSchedule',
-                            'NoExecute']
-                      maxItems: 64
                       type: array
                       x-kubernetes-list-type: atomic
                     zoneLabels:

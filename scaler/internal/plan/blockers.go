@@ -52,7 +52,7 @@ func (p *planner) nodeBlockers(n *node) []blocker {
 	emptied := n.threat == atRisk && !g.aws.ReplacesAtRisk && n.workloads == 0
 	add(reason.Interrupted, n.threat != safe && !emptied)
 	add(reason.SetAside, n.instance.State != cloud.InService || n.threat == safe && n.draining())
-	add(reason.FixedCapacity, g.aws.Fixed.Capacity > 0 && n.instance.Spot == g.aws.Fixed.Spot)
+	add(reason.FixedCapacity, g.isFixed(n.instance))
 	if n.Ready {
 		last, hasAgent := p.Cluster.Readings[n.Name()]
 		add(reason.Overloaded, p.isClosed(n))

@@ -42,14 +42,15 @@ func TestBackoffDoublesUpToHalfAnHour(t *testing.T) {
 	w := newWorld(t)
 	spot := w.fleet("spot", 1)
 	w.pod(cpu("3"))
-	for _, minutes := range []time.Duration{5, 10, 20, 30, 30} {
+	for _, minutes := range []int{5, 10, 20, 30, 30} {
+		want := time.Duration(minutes) * time.Minute
 		w.run(3 * time.Second)
 		spot.failsToLaunch()
 		w.step()
-		if got := spot.Status.Backoff.Until.Sub(w.now); got != minutes*time.Minute {
+		if got := spot.Status.Backoff.Until.Sub(w.now); got != want {
 			t.Fatalf("backed off for %s, want %d minutes", got, minutes)
 		}
-		w.run(minutes * time.Minute)
+		w.run(want)
 	}
 }
 
@@ -144,4 +145,20 @@ func TestAnotherClustersGroupIsLeftAlone(t *testing.T) {
 	w.run(2 * time.Hour)
 	w.wantTerminated()
 	foreign.wantCondition(v1alpha1.ConditionReady, reason.NoInstanceIsANode, "")
+}
+
+func TestInstanceThatNeverJoinsAGroupAtItsMinimumIsReplaced(t *testing.T) {
+	w := newWorld(t)
+	for _, g := range []*testGroup{w.asg("web"), w.fleet("spot", 1)} {
+		g.Spec.MinCapacity = new(int32(2))
+		g.fullNodes(1)
+		g.launch("a", small)
+		g.aws.Desired = 2
+	}
+	w.run(16 * time.Minute)
+	for _, g := range w.groups {
+		if g.wantWrites(); len(g.aws.Instances) != 1 || g.aws.Desired != 2 {
+			t.Errorf("%s runs %v and desires %d, want one instance and 2", g.Name, g.aws.Instances, g.aws.Desired)
+		}
+	}
 }

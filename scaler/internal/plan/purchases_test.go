@@ -11,7 +11,7 @@ import (
 
 // deliverAll gives the group every node that it desires, once a minute, for a span.
 func (g *testGroup) deliverAll(span time.Duration, then func(*corev1.Node)) {
-	for range span / time.Minute {
+	for range int(span.Minutes()) {
 		g.world.run(time.Minute)
 		for g.aws.Running().Floor() < g.aws.Desired {
 			then(g.deliver(g.aws.Zones[0].Name))

@@ -181,7 +181,9 @@ func (p *planner) shapeOf(n *node) v1alpha1.NodeShape {
 	shape := v1alpha1.NodeShape{
 		InstanceType: n.instanceType(),
 		AttachLimits: p.Cluster.Environment.AttachLimits[n.Name()],
-		NodeTemplate: v1alpha1.NodeTemplate{Labels: map[string]string{}, Taints: n.group.commonTaints, Resources: n.Object.Status.Allocatable.DeepCopy()},
+		Labels:       map[string]string{},
+		Taints:       n.group.commonTaints,
+		Resources:    n.Object.Status.Allocatable.DeepCopy(),
 	}
 	for key, value := range n.Object.Labels {
 		switch {

@@ -13,12 +13,8 @@ import (
 	"spillway.sh/spillway/scaler/internal/cloud"
 )
 
-const (
-	// Cluster Autoscaler's limits on removals under way, and on those that evict pods.
-	maxRemovals, maxDrains = 10, 1
-	// namesPerGroup bounds the pod names in a group's status, which must fit in etcd.
-	namesPerGroup = 2000
-)
+// Cluster Autoscaler's limits on removals under way, and on those that evict pods.
+const maxRemovals, maxDrains = 10, 1
 
 // shrink moves on the removals under way, judges all other nodes together, and starts the removals that are due.
 func (p *planner) shrink() {
@@ -53,100 +49,6 @@ func (p *planner) shrink() {
 func (n *node) isCandidate() bool { return n.judging && len(n.blockers) == 0 }
 
 func (n *node) block(why reason.Reason) { n.blockers = append(n.blockers, blocker{reason: why}) }
-
-// removalOrder puts nodes that were unneeded before first, so that their clocks keep running.
-func removalOrder(a, b *node) int {
-	if order := cmp.Compare(oneIf(a.unneededSince == nil), oneIf(b.unneededSince == nil)); order != 0 {
-		return order
-	}
-	if order := cmp.Compare(oneIf(a.workloads > 0), oneIf(b.workloads > 0)); order != 0 {
-		return order
-	}
-	if a.unneededSince != nil && !a.unneededSince.Equal(b.unneededSince) {
-		return a.unneededSince.Compare(b.unneededSince.Time)
-	}
-	return cmp.Or(cmp.Compare(oneIf(a.Ready), oneIf(b.Ready)), cmp.Compare(a.utilization(), b.utilization()), cmp.Compare(a.Name(), b.Name()))
-}
-
-// search is the state of the judging of nodes, one after the other in one model.
-type search struct {
-	*planner
-
-	left     *census
-	unneeded []*node
-	drains   int
-}
-
-// findUnneeded returns nodes that can all go, in an order in which they can.
-func (p *planner) findUnneeded(judged []*node) []*node {
-	s := &search{planner: p, left: p.takeCensus(true)}
-	waiting := slices.DeleteFunc(slices.Clone(judged), func(n *node) bool { return !n.isCandidate() })
-	swapped := map[*node]bool{}
-	for {
-		// A node in an emptier zone gets its turn once a fuller zone has shrunk.
-		before := len(s.unneeded)
-		waiting = slices.DeleteFunc(waiting, s.judge)
-		if len(s.unneeded) == before && !slices.ContainsFunc(waiting, func(idle *node) bool {
-			first := !swapped[idle]
-			swapped[idle] = true
-			return first && s.makeWayFor(idle, judged)
-		}) {
-			break
-		}
-	}
-	for _, n := range waiting {
-		n.block(reason.ZoneBalance)
-	}
-	for _, n := range judged {
-		if !n.leaving {
-			n.unneededSince = nil
-		}
-	}
-	return s.unneeded
-}
-
-// judge settles a node, unless it must wait for another zone.
-func (s *search) judge(n *node) bool {
-	limit, hasMovers := s.Settings.ScaleDown.NonEmptyCandidates, slices.ContainsFunc(n.pods, evictable)
-	switch {
-	case n.needed:
-		n.block(reason.RoomNeeded)
-	case !s.left.keepsMinimum(n.group, n.instance):
-		n.block(reason.AtMinimum)
-	case !s.left.keepsBalance(n.group, n.instance):
-		return false
-	case hasMovers && limit > 0 && s.drains >= limit:
-		n.block(reason.CandidateLimit)
-	default:
-		if homeless := s.rehome(n, s.busyCores(n)); homeless != nil {
-			n.blockers = append(n.blockers, blocker{reason.NoRoomElsewhere, homeless})
-			break
-		}
-		s.left.remove(n.group, n.instance)
-		s.unneeded = append(s.unneeded, n)
-		s.drains += oneIf(hasMovers)
-		n.unneededSince = cmp.Or(n.unneededSince, new(s.stamp()))
-	}
-	return true
-}
-
-// makeWayFor removes a well-used node of the fullest zone in place of an idle
-// one elsewhere, whose room then takes its pods.
-func (s *search) makeWayFor(idle *node, judged []*node) bool {
-	for _, n := range judged {
-		onlyWellUsed := len(n.blockers) == 1 && n.blockers[0].reason == reason.WellUsed
-		if n.group.peers != idle.group.peers || !onlyWellUsed || n.triedInstead || !s.left.keepsBalance(n.group, n.instance) {
-			continue
-		}
-		n.triedInstead = true
-		if s.judge(n); n.leaving {
-			n.blockers = nil
-			return true
-		}
-		n.blockers = n.blockers[:1]
-	}
-	return false
-}
 
 func (p *planner) startRemovals(unneeded []*node) {
 	left := p.takeCensus(true)
@@ -264,13 +166,16 @@ func (p *planner) removeNeverJoined(g *group, left *census) {
 	}
 	for _, entry := range p.overdue(g) {
 		instance, _ := g.aws.Instance(cloud.InstanceID(entry.Instance))
-		fixed := g.aws.Fixed.Capacity > 0 && instance.Spot == g.aws.Fixed.Spot
-		if g.removalOf(instance.ID) == nil && !fixed && left.keepsMinimum(g, instance) && left.keepsBalance(g, instance) &&
-			p.hasTurn(nil) && len(p.rolloutHold(g)) == 0 {
-			left.remove(g, instance)
-			p.tellOfRemoval(g, p.beginRemoval(g, instance, reason.NeverJoined, v1alpha1.RemovalDrained),
-				true, reason.RemovalStarted, "is being removed (NeverJoined)")
+		// One that the group cannot do without is replaced, which changes neither its size nor its zones.
+		replace := g.isFixed(instance) || !left.keepsMinimum(g, instance)
+		if g.removalOf(instance.ID) != nil || !replace && !left.keepsBalance(g, instance) || !p.hasTurn(nil) || len(p.rolloutHold(g)) > 0 {
+			continue
 		}
+		removal := p.beginRemoval(g, instance, reason.NeverJoined, v1alpha1.RemovalDrained)
+		if removal.Replace = replace; !replace {
+			left.remove(g, instance)
+		}
+		p.tellOfRemoval(g, removal, true, reason.RemovalStarted, "is being removed (NeverJoined)")
 	}
 }
 
@@ -286,35 +191,5 @@ func (p *planner) cleanUpNodes() {
 		if terminated && (n.group == nil || !n.Ready) || left && !n.Ready {
 			p.out.NodeDeletions = append(p.out.NodeDeletions, NodeDeletion{Group: g.Subject, Node: n.Node})
 		}
-	}
-}
-
-func (g *group) publishStandings() {
-	g.status.Nodes = nil
-	names := namesPerGroup / max(len(g.nodes), 1)
-	for _, n := range g.nodes {
-		if !n.judging || n.removal != nil {
-			continue
-		}
-		slices.SortFunc(n.blockers, func(a, b blocker) int {
-			if a.reason != b.reason || a.pod == nil || b.pod == nil {
-				return cmp.Compare(a.reason, b.reason)
-			}
-			return byName(a.pod, b.pod)
-		})
-		standing := v1alpha1.NodeStanding{Name: n.Name(), UnneededSince: n.unneededSince}
-		for i, b := range n.blockers {
-			if i == 0 || b.reason != n.blockers[i-1].reason {
-				standing.Blockers = append(standing.Blockers, v1alpha1.Blocker{Reason: string(b.reason)})
-			}
-			switch entry := &standing.Blockers[len(standing.Blockers)-1]; {
-			case b.pod == nil:
-			case len(entry.Pods) < names:
-				entry.Pods = append(entry.Pods, b.pod.String())
-			default:
-				entry.MorePods++
-			}
-		}
-		g.status.Nodes = append(g.status.Nodes, standing)
 	}
 }

@@ -28,7 +28,7 @@ func (g *group) measure() {
 		case removal == nil || !committed(removal.Phase):
 			g.members = append(g.members, instance)
 			g.running += instance.Weight
-		case !g.Target.IsFleet():
+		case !g.Target.IsFleet() && !removal.Replace:
 			undecremented += instance.Weight // The read is from before the termination.
 		}
 	}
@@ -46,6 +46,11 @@ func (g *group) without(units cloud.Units) int32 {
 
 // size is the capacity that the group has or will have. Weights let it run more than it desires.
 func (g *group) size() cloud.Units { return max(cloud.Units(g.desired), g.running) }
+
+// isFixed reports whether an instance belongs to the part of a fleet that resizing does not change.
+func (g *group) isFixed(instance cloud.Instance) bool {
+	return g.aws.Fixed.Capacity > 0 && instance.Spot == g.aws.Fixed.Spot
+}
 
 // shortfall is the desired capacity that no instance covers.
 func (g *group) shortfall() cloud.Units {

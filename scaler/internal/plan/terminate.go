@@ -31,6 +31,10 @@ func (p *planner) terminate(r underWay) {
 // commit takes a drained instance out of the group's size, if it may go now.
 func (p *planner) commit(r underWay) bool {
 	g := r.group
+	if r.Replace {
+		p.enter(r.Removal, v1alpha1.RemovalTerminating, 0)
+		return true
+	}
 	if !r.left.keepsMinimum(g, r.instance) {
 		p.undo(r, refusef(reason.AtMinimum, "the group is at its minimum"), false)
 		return false

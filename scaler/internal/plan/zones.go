@@ -157,7 +157,7 @@ func (p *planner) takeCensus(inFlight bool) *census {
 			if _, listed := counts[zone]; listed {
 				counts[zone]++
 			}
-			if removal := g.removalOf(instance.ID); inFlight && removal != nil {
+			if removal := g.removalOf(instance.ID); inFlight && removal != nil && !removal.Replace {
 				c.remove(g, instance)
 			}
 		}
