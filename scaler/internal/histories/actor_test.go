@@ -32,10 +32,10 @@ func (s *scaler) act(p *plan.Plan) {
 		s.inAWS("suspend", change.Group, func(g *group) { g.suspended = change.Suspended })
 	}
 	for _, e := range p.Evictions {
-		s.step("evict "+e.Node.Node.Name(), func() { s.evictFrom(e) })
+		s.step("evict "+e.Node.Node.Name(), 2*time.Second, func() { s.evictFrom(e) })
 	}
 	for _, e := range p.NodeEdits {
-		s.step("edit "+e.Before.Name, func() {
+		s.step("edit "+e.Before.Name, 2*time.Second, func() {
 			if in := s.instance(cloud.InstanceID(e.Before.Name)); in != nil && in.summary.Object == e.Before {
 				object := *in.object
 				object.Labels, object.Spec.Taints = e.After.Labels, e.After.Spec.Taints
@@ -45,12 +45,12 @@ func (s *scaler) act(p *plan.Plan) {
 	}
 }
 
-func (s *scaler) step(name string, do func()) {
+func (s *scaler) step(name string, longest time.Duration, do func()) {
 	if s.underWay[name] {
 		return
 	}
 	s.underWay[name] = true
-	s.after(0, time.Second, func() {
+	s.after(0, longest, func() {
 		do()
 		s.ended = append(s.ended, name)
 		s.notify()
@@ -58,7 +58,8 @@ func (s *scaler) step(name string, do func()) {
 }
 
 func (s *scaler) inAWS(name string, subject plan.Subject, write func(*group)) {
-	s.step(name, func() {
+	// Package act keeps a group's writes behind those of earlier plans. Here they end before the next plan.
+	s.step(name, shortestPause, func() {
 		s.stored = s.latest
 		g := s.groups[slices.IndexFunc(s.groups, func(g *group) bool { return g.name == subject.Target.ID })]
 		write(g)

@@ -11,7 +11,10 @@ import (
 	"spillway.sh/spillway/scaler/internal/plan"
 )
 
-const scanInterval = 10 * time.Second
+const (
+	scanInterval  = 10 * time.Second
+	shortestPause = 500 * time.Millisecond // between plans
+)
 
 // scaler is one process: the real planner in a stand-in for its loop.
 type scaler struct {
@@ -88,7 +91,7 @@ func (s *scaler) read(g *group, asked bool) {
 func (s *scaler) notify() {
 	if !s.planDue {
 		s.planDue = true
-		s.after(250*time.Millisecond, 2*time.Second, s.plan)
+		s.after(shortestPause, 2*time.Second, s.plan)
 	}
 }
 

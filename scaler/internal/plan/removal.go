@@ -130,6 +130,10 @@ func (p *planner) advance(r underWay) {
 			p.undo(r, refusalOf(fault), true)
 		}
 		return
+	case fault != nil && r.Decrement && g.status.Request != nil && (!g.settled() || g.status.Request.Time.After(r.Since.Time)):
+		// The raise took the decrement for done, so a repeat would take off a node that was bought.
+		p.undo(r, refusef(reason.RoomNeeded, "the group has grown since the termination was put off"), false)
+		return
 	case r.Phase == v1alpha1.RemovalLowering && g.aws == nil && g.disowned == nil:
 		return // An undo must know the target to put it back.
 	}

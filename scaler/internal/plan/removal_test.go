@@ -179,6 +179,20 @@ func TestTerminationThatWasPutOffIsRepeated(t *testing.T) {
 	}
 }
 
+// Its decrement could land after the raise, and take off a node that was bought.
+func TestTerminationThatWasPutOffIsNotRepeatedAfterARaise(t *testing.T) {
+	w, web, node, _ := drainWorld(t)
+	web.fault = cloud.Faultf(reason.GroupBusy, "").With(cloud.Deferred)
+	w.runUntil(web, v1alpha1.RemovalTerminating)
+	web.fault = nil
+	w.manyPods(3, cpu("64"))
+	w.run(2 * time.Second) // Later the node, which is too small for them, goes by a new removal.
+	w.wantTerminated(node)
+	if web.aws.Desired != 4 {
+		t.Errorf("desired is %d, want 4: the two nodes, and two for the pods that the large one cannot take", web.aws.Desired)
+	}
+}
+
 func TestLaggingReadDoesNotTakeAGroupBelowItsMinimum(t *testing.T) {
 	w := newWorld(t)
 	web := w.asg("web")
