@@ -7,7 +7,7 @@ GOLANGCI_LINT ?= golangci-lint
 # The race detector needs a C compiler. Without one, unit tests still run.
 RACE ?= $(if $(shell command -v $$(go env CC)),-race)
 # Each end-to-end test has a control plane of its own, and mostly waits.
-PARALLEL ?= 4
+PARALLEL ?= 8
 
 .PHONY: build demo test test-unit test-e2e lint generate
 .NOTPARALLEL:

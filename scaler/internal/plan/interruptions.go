@@ -14,8 +14,12 @@ import (
 	"spillway.sh/spillway/scaler/internal/snapshot"
 )
 
-// noticeLifetime is how long an instance that stays in service is kept out of use after a notice.
-const noticeLifetime = 15 * time.Minute
+const (
+	// noticeLifetime is how long an instance that stays in service is kept out of use after a notice.
+	noticeLifetime = 15 * time.Minute
+	// joinLag is how long a new Node's instance may be missing from what we have read of its group.
+	joinLag = 2 * time.Minute
+)
 
 // Receipt says that Input.Notices[Index] may leave its queue, once the status of Group, if any, is stored.
 type Receipt struct {
@@ -48,7 +52,9 @@ func (p *planner) takeNotices() {
 	for i, notice := range p.Notices {
 		g := p.groupOfNotice(notice)
 		if g == nil {
-			if allRead {
+			// A Node may have joined since its group was read. The queue delivers the notice again.
+			n := p.nodeOf[notice.Instance]
+			if allRead && (n == nil || p.now.Sub(n.Created()) > joinLag) {
 				p.out.Receipts = append(p.out.Receipts, Receipt{Index: i})
 			}
 			continue

@@ -180,3 +180,13 @@ func TestForeignAndOldNoticesAreDroppedOnlyWhenAllGroupsAreKnown(t *testing.T) {
 	}
 	w.wantInService(node)
 }
+
+func TestNoticeForANodeNewerThanTheReadStaysInTheQueue(t *testing.T) {
+	w := newWorld(t)
+	web := w.asg("web")
+	web.read.Group = web.snapshot()
+	w.notify(v1alpha1.InterruptionSpot, web, web.deliver("a"))
+	if got := w.step().Receipts; len(got) != 0 {
+		t.Errorf("the notice is dropped as foreign: %v", got)
+	}
+}
