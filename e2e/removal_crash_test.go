@@ -64,6 +64,15 @@ func (p *removalPool) waitKilledIn(phase v1alpha1.RemovalPhase) {
 	}
 }
 
+// restartUntilKilledIn allows for a scaler that meets its kill before the lab has seen it ready.
+func (p *removalPool) restartUntilKilledIn(phase v1alpha1.RemovalPhase) {
+	p.t.Helper()
+	if err := p.scaler.Restart(p.t.Context()); err != nil && (!p.scaler.Exited() || p.scaler.ExitCode() != -1) {
+		p.t.Fatal(err)
+	}
+	p.waitKilledIn(phase)
+}
+
 func (p *removalPool) killIn(phase v1alpha1.RemovalPhase, reached func() bool) {
 	p.t.Helper()
 	p.Eventually("the removal is "+string(phase), func() error { return errors.Join(p.inPhase(phase), lab.Want(reached(), "its effect does not show")) })
@@ -129,8 +138,7 @@ func killAtEveryStep(p *removalPool) {
 	if p.kind != awssim.ASG {
 		for _, applied := range []bool{false, true} {
 			p.killInCall(p.modifyAction(), applied)
-			p.Restart(p.scaler)
-			p.waitKilledIn(v1alpha1.RemovalLowering)
+			p.restartUntilKilledIn(v1alpha1.RemovalLowering)
 		}
 	}
 	if ended := p.aws.Terminated(p.id); len(ended) > 0 {
@@ -139,8 +147,7 @@ func killAtEveryStep(p *removalPool) {
 
 	p.lagReads()
 	p.killInCall(p.terminateAction(), true)
-	p.Restart(p.scaler)
-	p.waitKilledIn(v1alpha1.RemovalTerminating)
+	p.restartUntilKilledIn(v1alpha1.RemovalTerminating)
 	p.Restart(p.scaler)
 
 	p.waitPhase(v1alpha1.RemovalTerminated)
