@@ -67,8 +67,15 @@ func oneIf(truth bool) int {
 	return 0
 }
 
+// sampleNodes are enough new nodes to tell how much of a group's would be wasted.
+const sampleNodes = 32
+
 // choose returns the best pool that takes any of the pods. Of equals it takes the first by name.
 func (p *planner) choose(tiers [][]pool, batches []*batch) pool {
+	trial := sampleNodes
+	if slices.Contains(p.Settings.Expanders, MostPods) || slices.Contains(p.Settings.Expanders, LeastNodes) {
+		trial = math.MaxInt // These compare totals.
+	}
 	for _, tier := range tiers {
 		var best pool
 		var bestCosts []float64
@@ -77,7 +84,7 @@ func (p *planner) choose(tiers [][]pool, batches []*batch) pool {
 				continue
 			}
 			mark := p.checkpoint()
-			if f := p.fill(candidate, batches); f.pods > 0 {
+			if f := p.fill(candidate, batches, trial); f.pods > 0 {
 				if costs := p.costs(f); best == nil || slices.Compare(costs, bestCosts) < 0 {
 					best, bestCosts = candidate, costs
 				}

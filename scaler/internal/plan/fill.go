@@ -18,15 +18,15 @@ type pool []*group
 type filling struct {
 	pool  pool
 	nodes []*newNode
+	most  int
 	// taken counts, for each batch, the pods that have a place.
 	taken []int
 	pods  int
 	// gamble is true if a pod needs a certain zone and AWS picks the zone.
 	gamble bool
 
-	shelf  shelf
-	byHost map[*fit.Host]*newNode
-	extra  map[*group]*growth
+	shelf shelf
+	extra map[*group]*growth
 }
 
 type newNode struct {
@@ -45,16 +45,19 @@ type growth struct {
 	perZone                       zoneCounts
 }
 
-// fill packs as many waiting pods as it can onto as few new nodes as it can. It
-// leaves them in the model, and the batches as they are.
-func (p *planner) fill(from pool, batches []*batch) *filling {
-	f := &filling{pool: from, taken: make([]int, len(batches)), byHost: map[*fit.Host]*newNode{}, extra: map[*group]*growth{}}
+// fill packs as many waiting pods as it can onto as few new nodes as it can, up
+// to most. It leaves them in the model, and the batches as they are.
+func (p *planner) fill(from pool, batches []*batch, most int) *filling {
+	f := &filling{pool: from, most: most, taken: make([]int, len(batches)), extra: map[*group]*growth{}}
 	for _, g := range from {
 		f.extra[g] = &growth{perZone: maps.Clone(g.perZone)}
 	}
 	for again, first := true, true; again; first = false {
 		again = false
 		for i, b := range batches {
+			if !slices.ContainsFunc(from, func(g *group) bool { return !p.prospectOf(b, g).hopeless }) {
+				continue
+			}
 			for (first || !b.class.Local()) && f.taken[i] < len(b.pods) && p.fillWith(f, b, f.taken[i]) {
 				f.taken[i]++
 				f.pods++
@@ -67,13 +70,12 @@ func (p *planner) fill(from pool, batches []*batch) *filling {
 
 func (p *planner) fillWith(f *filling, b *batch, index int) bool {
 	pod := b.pods[index]
-	if !slices.ContainsFunc(f.pool, func(g *group) bool { return !p.prospectOf(b, g).hopeless }) {
-		return false
-	}
 	if s := f.shelf.place(p.model, b.kind, pod); s != nil {
-		n := f.byHost[s.host]
-		n.pods = append(n.pods, pod)
+		s.bought.pods = append(s.bought.pods, pod)
 		return true
+	}
+	if len(f.nodes) >= f.most {
+		return false
 	}
 	held := index >= len(b.pods)-b.held
 	try := func(at site) bool { return p.open(f, b, pod, held, at) }
@@ -104,8 +106,8 @@ func (p *planner) open(f *filling, b *batch, pod *snapshot.Pod, held bool, at si
 	p.model.Bind(pod.Fit, n.host)
 	n.pods, n.aimed, f.gamble = []*snapshot.Pod{pod}, prospect.zoneBound, f.gamble || prospect.zoneBound
 	for _, n := range nodes {
-		f.nodes, f.byHost[n.host] = append(f.nodes, n), n
-		f.shelf.add(slot{host: n.host})
+		f.nodes = append(f.nodes, n)
+		f.shelf.add(slot{host: n.host, bought: n})
 		added.nodes++
 		added.perZone[n.zone]++
 		added.pressureNodes += oneIf(held)

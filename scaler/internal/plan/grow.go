@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 
 	"spillway.sh/spillway/api/v1alpha1"
@@ -49,7 +50,7 @@ func (p *planner) grow() {
 		if best == nil {
 			break
 		}
-		p.buy(p.fill(best, batches), batches)
+		p.buy(p.fill(best, batches, math.MaxInt), batches)
 		p.placeAll(batches, shelves, p.placed)
 		batches = slices.DeleteFunc(batches, func(b *batch) bool { return len(b.pods) == 0 })
 	}

@@ -16,6 +16,8 @@ type slot struct {
 	host  *fit.Host
 	node  *node
 	group *group
+	// bought is set while a filling is being made.
+	bought *newNode
 	// planned is true for a node that this plan buys.
 	planned bool
 	// admitBefore closes it to pods stamped then or later.
@@ -39,6 +41,8 @@ type shelf struct {
 	// slots go from the most open to the longest closed.
 	slots    []slot
 	progress map[fit.Kind]*progress
+	last     *progress
+	lastKind fit.Kind
 	// full counts the leading slots that have no room for a size, which bare pods of many kinds may share.
 	full map[size]int
 }
@@ -70,7 +74,10 @@ func (s *shelf) place(model *fit.Cluster, kind fit.Kind, pod *snapshot.Pod) *slo
 	if len(s.slots) == 0 {
 		return nil
 	}
-	at := s.progressOf(kind, pod.Fit)
+	if s.last == nil || s.lastKind != kind { // Alike pods come in runs.
+		s.last, s.lastKind = s.progressOf(kind, pod.Fit), kind
+	}
+	at := s.last
 	for i := 0; i < len(at.revisit); {
 		slot := &s.slots[at.revisit[i]]
 		if pod.Stamp >= slot.admitBefore {
