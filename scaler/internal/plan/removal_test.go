@@ -258,3 +258,23 @@ func TestOnlyDeadNodesOfOurGroupsAreLookedUp(t *testing.T) {
 		t.Errorf("would delete %+v, want only %s", got, nodes[0].Name)
 	}
 }
+
+func TestNodeThatChangesWhileSettlingStays(t *testing.T) {
+	for name, change := range map[string]func(*world, *testGroup, *corev1.Node){
+		"it closes": func(w *world, _ *testGroup, n *corev1.Node) { w.closed(n) },
+		"its instance registers again": func(w *world, g *testGroup, n *corev1.Node) {
+			again := g.join(*g.instance(instanceOf(n)), func(other *corev1.Node) { other.Name = "renamed" })
+			w.pod(on(again), doNotEvict)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w, web, node, _ := drainWorld(t)
+			w.runUntil(web, v1alpha1.RemovalSettling)
+			change(w, web, node)
+			w.run(time.Minute)
+			w.wantEvicted()
+			w.wantTerminated()
+			w.wantInService(node)
+		})
+	}
+}
