@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"testing"
@@ -12,6 +13,7 @@ import (
 )
 
 // One test, because node_exporter keeps its collectors for the life of the process.
+// node_exporter keeps its first folder for the life of the process, so all cases share this test.
 func TestLoadFromProcfs(t *testing.T) {
 	dir := t.TempDir()
 	if err := os.Mkdir(filepath.Join(dir, "pressure"), 0o750); err != nil {
@@ -43,29 +45,15 @@ func TestLoadFromProcfs(t *testing.T) {
 			t.Errorf("sample %d: %v %s", i, err, diff)
 		}
 	}
-}
 
-// A kernel with PSI built in and switched off has the file, and fails each read of it.
-func TestPressureThatCannotBeReadLeavesTheBusyShare(t *testing.T) {
-	dir := t.TempDir()
-	if err := os.MkdirAll(filepath.Join(dir, "pressure", "cpu"), 0o750); err != nil {
+	// A kernel with PSI built in and switched off has the file, and fails each read of it.
+	pressure := filepath.Join(dir, "pressure", "cpu")
+	stat := []byte("cpu0 175 0 0 175 25 0 0 25 50 0\ncpu1 950 0 0 50 0 0 0 0 0 0\n")
+	if err := errors.Join(os.Remove(pressure), os.Mkdir(pressure, 0o750), os.WriteFile(filepath.Join(dir, "stat"), stat, 0o600)); err != nil {
 		t.Fatal(err)
 	}
-	kernel, err := newKernel(dir)
-	if err != nil {
-		t.Fatal(err)
-	}
-	var m meter
-	var got *reading.Load
-	for i, stat := range []string{"cpu0 0 0 0 0 0 0 0 0 0 0\n", "cpu0 95 0 0 5 0 0 0 0 0 0\n"} {
-		if err := os.WriteFile(filepath.Join(dir, "stat"), []byte(stat), 0o600); err != nil {
-			t.Fatal(err)
-		}
-		if got, err = m.sample(kernel, time.Unix(int64(i), 0)); err != nil {
-			t.Fatal(err)
-		}
-	}
-	if diff := cmp.Diff(&reading.Load{CPUs: 1, Signal: reading.BusyOnly, BusyPercent: 95}, got); diff != "" {
-		t.Error(diff)
+	got, err := m.sample(kernel, time.Unix(4, 0))
+	if diff := cmp.Diff(&reading.Load{CPUs: 2, Signal: reading.BusyOnly, BusyPercent: 75}, got); err != nil || diff != "" {
+		t.Errorf("with PSI switched off: %v %s", err, diff)
 	}
 }
