@@ -134,8 +134,10 @@ func reclaimedAreNotBoughtTwice(l growthLab) func(growthLab) {
 
 // restartForgetsNothing goes on with the groups of the earlier cases.
 func restartForgetsNothing(l growthLab, scaler *lab.Daemon) {
-	id := l.addGroup("lost", pooled{aws: awssim.Group{Desired: 3}})
+	id := l.addToAWS("lost", pooled{aws: awssim.Group{Desired: 3}})
 	l.aws.EnterStandby(l.aws.Instances(id)[2].ID)
+	time.Sleep(time.Second) // Past the simulator's lag, so that the scaler's first read shows the standby.
+	l.addNodeGroup("lost", v1alpha1.NodeGroupSpec{AutoScalingGroup: id})
 	healthy := l.aws.Instances(id)
 	l.aws.FailLaunches(awssim.LaunchFault{Group: id, Cause: awssim.NeverJoins})
 	app := l.deploy("lost", 10)
