@@ -31,6 +31,13 @@ func Main(m *testing.M, prepare ...func(context.Context) error) {
 	os.Exit(m.Run())
 }
 
+// SetUpIsolated is [SetUp] for a program that is no test. As [Main] does, it may
+// restart the process, so call it before anything that must happen only once.
+func SetUpIsolated(ctx context.Context) (Tools, error) {
+	err := enter(ctx, nil)
+	return testTools, err
+}
+
 func enter(ctx context.Context, prepare []func(context.Context) error) (err error) {
 	if paths := os.Getenv(envTools); paths != "" {
 		return json.Unmarshal([]byte(paths), &testTools)
