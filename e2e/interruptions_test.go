@@ -46,10 +46,11 @@ func (l zoneLab) waitDraining(in awssim.Instance) {
 	l.Eventually(in.Hostname+" is tainted", func() error { return lab.Want(l.isDraining(in), "it is not") })
 }
 
+// podsOn leaves out a pod that has stopped, whose object may outlast it.
 func (l zoneLab) podsOn(in awssim.Instance) (int, error) {
 	var pods corev1.PodList
 	err := l.Client.List(l.T.Context(), &pods, client.MatchingFields{"spec.nodeName": in.Hostname})
-	return len(pods.Items), err
+	return len(slices.DeleteFunc(pods.Items, func(pod corev1.Pod) bool { return pod.Status.Phase == corev1.PodFailed })), err
 }
 
 func (l zoneLab) neverMoves(app client.Object) {
