@@ -41,6 +41,7 @@ type Cluster struct {
 	Tools      Tools
 	Dir        string // for scratch files; removed by Close
 	Kubeconfig string
+	EtcdURL    string
 	Config     *rest.Config
 	Client     client.WithWatch // uncached; knows Spillway's resources
 	Clientset  kubernetes.Interface

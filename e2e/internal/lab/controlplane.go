@@ -77,6 +77,7 @@ func (c *Cluster) startAPIServer(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	c.EtcdURL = etcd
 	args := append(c.servingFlags(address),
 		"--etcd-servers="+etcd, "--advertise-address=127.0.0.1", "--endpoint-reconciler-type=none",
 		"--service-cluster-ip-range=10.96.0.0/16", "--allow-privileged",
