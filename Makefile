@@ -9,7 +9,7 @@ RACE ?= $(if $(shell command -v $$(go env CC)),-race)
 # Each end-to-end test has a control plane of its own, and mostly waits.
 PARALLEL ?= 8
 
-.PHONY: build demo test test-unit test-e2e lint generate
+.PHONY: build bench demo test test-unit test-e2e lint generate
 .NOTPARALLEL:
 
 build:
@@ -20,6 +20,11 @@ demo:
 	@echo "Building the demo. The first time, this takes a few minutes."
 	@go build -o bin/demo ./e2e/demo
 	@exec bin/demo $(ARGS)
+
+# `make bench ARGS=--help` lists the benchmarks. CA=path adds a Cluster Autoscaler binary to compare with.
+bench:
+	go build -o bin/bench ./e2e/bench
+	exec bin/bench $(if $(CA),--ca=$(abspath $(CA))) $(ARGS)
 
 test: test-unit test-e2e
 

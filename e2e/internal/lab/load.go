@@ -32,12 +32,8 @@ type Procfs struct {
 
 // NewProcfs returns a folder that is kept up to date until the cluster closes.
 func (c *Cluster) NewProcfs(load Load) (*Procfs, error) {
-	dir, err := os.MkdirTemp(c.Dir, "procfs-")
+	p, err := c.stillProcfs(load)
 	if err != nil {
-		return nil, err
-	}
-	p := &Procfs{Dir: dir, load: load, at: time.Now(), busy: time.Minute, idle: time.Hour}
-	if err := errors.Join(os.Mkdir(filepath.Join(dir, "pressure"), 0o750), p.write()); err != nil {
 		return nil, err
 	}
 	c.background.Go(func() {
@@ -50,6 +46,16 @@ func (c *Cluster) NewProcfs(load Load) (*Procfs, error) {
 		}
 	})
 	return p, nil
+}
+
+// stillProcfs returns a folder that changes only on write.
+func (c *Cluster) stillProcfs(load Load) (*Procfs, error) {
+	dir, err := os.MkdirTemp(c.Dir, "procfs-")
+	if err != nil {
+		return nil, err
+	}
+	p := &Procfs{Dir: dir, load: load, at: time.Now(), busy: time.Minute, idle: time.Hour}
+	return p, errors.Join(os.Mkdir(filepath.Join(dir, "pressure"), 0o750), p.write())
 }
 
 // Set changes the load from now on.
