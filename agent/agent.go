@@ -45,6 +45,8 @@ type agent struct {
 	node     *corev1.Node // the newest seen, from the watch or from a write
 	settings policy.Settings
 	verdict  reading.Reading
+	// rehearsed is the mode in which a dry run last said that it would close the node.
+	rehearsed v1alpha1.Mode
 }
 
 // resume takes over the state that the last agent left on the Node and the Lease.

@@ -23,6 +23,7 @@ const writesPerPass = 3
 // the label must slide, and whether the marks are known to be right.
 func (a *agent) mark(ctx context.Context) (again time.Duration, confirmed bool) {
 	if a.dryRun {
+		a.rehearse()
 		return 0, true
 	}
 	mode := v1alpha1.ModeObserve

@@ -117,6 +117,9 @@ func agentDryRun(l agentLab) {
 		_, err := agent.Metric(l.T.Context(), "spillway_agent_state", `state="Closed"`)
 		return err
 	})
+	if told := l.WaitEvent(l.Node(l.node), string(reason.DryRun)).Message; !strings.Contains(told, "would close") {
+		l.T.Errorf("the event says %q", told)
+	}
 	l.Never(2*time.Second, "a mark", func() bool { return marks.Read(l.Node(l.node)).Any() })
 }
 

@@ -80,7 +80,9 @@ func (in *inbox) settle(ctx context.Context, messages []aws.Message, receipts []
 }
 
 func (in *inbox) delete(ctx context.Context, m aws.Message) {
-	if err := in.queue.Delete(ctx, m); err != nil && ctx.Err() == nil {
+	err := in.queue.Delete(ctx, m)
+	slog.Info("audit", "action", "delete message", "kind", m.Kind, "instance", m.Instance, "error", err)
+	if err != nil && ctx.Err() == nil {
 		slog.Warn("a message stays in --interruption-queue", "error", err)
 	}
 }

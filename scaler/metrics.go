@@ -48,6 +48,10 @@ var (
 		Name: "spillway_scaler_blocked_nodes",
 		Help: "Nodes that stay for a reason. A node counts once for each of its reasons.",
 	}, []string{"reason"})
+	withheldSteps = declare.NewGaugeVec(prometheus.GaugeOpts{
+		Name: "spillway_scaler_dry_run_steps",
+		Help: "What a dry run would do now: nodes to add or remove, instances to protect, and 1 to suspend AZRebalance.",
+	}, []string{"group", "step"})
 	queueMessages = declare.NewCounterVec(prometheus.CounterOpts{
 		Name: "spillway_scaler_queue_messages_total",
 		Help: "Messages from --interruption-queue, by kind of notice, or Unusable.",
@@ -70,8 +74,11 @@ func observePlan(p *plan.Plan, took time.Duration) {
 	planSeconds.WithLabelValues().Observe(took.Seconds())
 	lastPlan.WithLabelValues().SetToCurrentTime()
 	halted.WithLabelValues().Set(oneIf(p.Halted))
-	for _, gauge := range []*prometheus.GaugeVec{waitingPods, groupCapacity, groupCondition, groupNodes, blockedNodes} {
+	for _, gauge := range []*prometheus.GaugeVec{waitingPods, groupCapacity, groupCondition, groupNodes, blockedNodes, withheldSteps} {
 		gauge.Reset()
+	}
+	for what, times := range p.Withheld {
+		withheldSteps.WithLabelValues(what.Group, string(what.Step)).Set(float64(times))
 	}
 	for why, pods := range p.Waiting {
 		waitingPods.WithLabelValues(string(why)).Set(float64(pods))

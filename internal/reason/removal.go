@@ -84,6 +84,6 @@ const (
 	DelayAfterFailure Reason = "DelayAfterFailure"
 	// RemovalsAtLimit: ten removals, or one that evicts pods, are under way.
 	RemovalsAtLimit Reason = "RemovalsAtLimit"
-	// DryRun: the node would be removed now, but this is a dry run.
+	// DryRun: Spillway would now do what the message says, or remove the node, but this is a dry run.
 	DryRun Reason = "DryRun"
 )

@@ -150,7 +150,7 @@ func (p *planner) placeOrder(g *group) {
 	change := fmt.Sprintf("from %d to %d: %s for %s", g.desired, capacity, count(o.nodes, "node"), count(len(o.pods), "pod"))
 	switch {
 	case g.limits.dryRun:
-		p.tell(g.Ref, reason.GroupWouldGrow, "dry run: the group would grow "+change)
+		p.withhold(g, wouldAdd, o.nodes, reason.GroupWouldGrow, "the group would grow "+change)
 		for _, pod := range o.pods {
 			p.verdict(pod, reason.GroupWouldGrow, false, fmt.Sprintf("dry run: group %s would grow for this pod", g.name))
 		}

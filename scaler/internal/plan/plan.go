@@ -83,7 +83,9 @@ type Plan struct {
 	Halted    bool
 	// Waiting counts the unschedulable pods by what was decided for them.
 	Waiting map[reason.Reason]int
-	Memory  Memory
+	// Withheld counts what each group would do if it were not a dry run.
+	Withheld map[Withheld]int
+	Memory   Memory
 }
 
 // Resize writes a group's desired capacity.
@@ -151,6 +153,7 @@ func Make(in Input) *Plan {
 	p.shrink()
 	p.mendZones()
 	p.shield()
+	p.rehearse()
 	p.finish()
 	return p.out
 }

@@ -86,7 +86,7 @@ func (p *planner) startRemovals(unneeded []*node) {
 		left.remove(g, n.instance)
 		if g.limits.dryRun {
 			n.block(reason.DryRun)
-			p.tell(g.Ref, reason.DryRun, fmt.Sprintf("dry run: node %s would be removed (%s)", n.Name(), why))
+			p.withhold(g, wouldRemove, 1, reason.DryRun, fmt.Sprintf("node %s would be removed (%s)", n.Name(), why))
 			continue
 		}
 		p.budgets.spend(n)

@@ -1,0 +1,25 @@
+package agent
+
+import (
+	corev1 "k8s.io/api/core/v1"
+
+	"spillway.sh/spillway/api/v1alpha1"
+	"spillway.sh/spillway/internal/reason"
+)
+
+// rehearse records an event where a real agent would change the node's marks.
+func (a *agent) rehearse() {
+	var mode v1alpha1.Mode
+	if a.detector.closed && a.settings.Mode != v1alpha1.ModeObserve {
+		mode = a.settings.Mode
+	}
+	if mode == a.rehearsed {
+		return
+	}
+	verb := "close"
+	if a.rehearsed = mode; mode == "" {
+		verb = "open"
+	}
+	a.events.Eventf(a.node, corev1.EventTypeNormal, string(reason.DryRun),
+		"dry run: the node would %s in mode %s: %s", verb, a.settings.Mode, describe(a.verdict.Load))
+}
