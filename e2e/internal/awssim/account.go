@@ -31,6 +31,7 @@ type Account struct {
 	Templates  []Template
 
 	timing       Timing
+	defaultTags  map[string]string
 	random       *rand.Rand
 	firstHost    int // varies with the seed, so that two accounts can share a cluster
 	launchFaults []*LaunchFault

@@ -25,9 +25,11 @@ type Call struct {
 	Action   string
 	Params   url.Values // by their names on the wire
 	Mutating bool
-	Groups   []string  // that the call names, or whose instances it names
-	Time     time.Time // when it was applied or refused
-	Error    Code      // empty if it was applied
+	// AccessKey is the key that the call was signed with.
+	AccessKey string
+	Groups    []string  // that the call names, or whose instances it names
+	Time      time.Time // when it was applied or refused
+	Error     Code      // empty if it was applied
 }
 
 // Codes for Fault.Error. The first two go out in each service's own spelling.
@@ -122,9 +124,12 @@ func (s *Sim) Handle(ctx context.Context, call Call, apply func(*Account, Fault)
 	}
 	var err error
 	s.read(func(a *Account) {
-		if fault.Error != "" {
+		switch {
+		case fault.Error != "":
 			err = Errorf(fault.Error, "%s failed.", call.Action)
-		} else {
+		case !s.authorized(a, call):
+			err = Errorf(Denied, "No policy allows %s.", call.Action)
+		default:
 			err = apply(s.viewFor(call, faults), fault)
 		}
 		if refusal, refused := errors.AsType[*Error](err); refused {

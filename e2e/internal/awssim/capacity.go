@@ -143,7 +143,7 @@ func (a *Account) launch(g *GroupState, o offer, zone string) *Instance {
 }
 
 func (a *Account) instanceTags(g *GroupState) map[string]string {
-	tags := map[string]string{}
+	tags := a.defaultTagsOf(g.Group)
 	switch {
 	case g.Kind == ASG:
 		maps.Copy(tags, g.Tags)

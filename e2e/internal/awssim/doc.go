@@ -34,5 +34,5 @@
 // would not create: both are mistakes in the test.
 //
 // Not simulated: the work of an instance refresh or a warm pool (both are only
-// reported), Capacity Rebalancing, prices, and IAM beyond a denied call.
+// reported), Capacity Rebalancing, prices, and IAM beyond [Policy].
 package awssim

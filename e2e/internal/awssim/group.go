@@ -59,6 +59,8 @@ type Group struct {
 	Unit    Unit
 	Zones   []string
 	Tags    map[string]string // an ASG's reach its instances, a fleet's do not
+	// Untagged leaves Config.DefaultTags off the group and its instances.
+	Untagged bool
 
 	// Type is launched from a template that is made for the group, unless
 	// Template names one from PutTemplate.
@@ -85,6 +87,8 @@ type Group struct {
 	ProtectNew      bool
 	BalancedOnly    bool          // do not try another zone when the emptiest fails
 	TerminationHook time.Duration // the longest stay in Terminating:Wait, without a heartbeat
+	// ScalingPolicies and ScheduledActions are names. They are reported, and resize nothing.
+	ScalingPolicies, ScheduledActions []string
 
 	// For a fleet only.
 	FleetType  FleetType
@@ -129,9 +133,20 @@ func (g Group) Weighted() bool {
 	return g.Unit == VCPU || g.Unit == MemoryMiB || len(g.Overrides) > 0 && g.Overrides[0].Weight > 0
 }
 
+func (a *Account) defaultTagsOf(g Group) map[string]string {
+	tags := map[string]string{}
+	if !g.Untagged {
+		maps.Copy(tags, a.defaultTags)
+	}
+	return tags
+}
+
 func (a *Account) withDefaults(g Group) Group {
 	g = g.clone()
 	g.Kind = cmp.Or(g.Kind, ASG)
+	tags := a.defaultTagsOf(g)
+	maps.Copy(tags, g.Tags)
+	g.Tags = tags
 	if len(g.Zones) == 0 {
 		g.Zones = []string{ZoneA}
 	}

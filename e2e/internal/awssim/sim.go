@@ -15,6 +15,8 @@ type Config struct {
 	Seed       uint64
 	Timing     Timing
 	Unverified Unverified
+	// DefaultTags go on every group that is not Untagged, and on its instances.
+	DefaultTags map[string]string
 }
 
 // Sim is an Account that tests and a server can share.
@@ -26,6 +28,7 @@ type Sim struct {
 	past    []*Account // for stale reads, oldest first
 	faults  []*Fault
 	calls   []Call
+	grants  map[string][]Policy // by access key
 }
 
 // New returns a simulator with no groups.
@@ -34,8 +37,8 @@ func New(c Config) *Sim {
 		c.Now = time.Now
 	}
 	random := rand.New(rand.NewPCG(c.Seed, 0))
-	return &Sim{now: c.Now, account: &Account{
-		Now: c.Now(), Unverified: c.Unverified, timing: c.Timing,
+	return &Sim{now: c.Now, grants: map[string][]Policy{}, account: &Account{
+		Now: c.Now(), Unverified: c.Unverified, timing: c.Timing, defaultTags: c.DefaultTags,
 		random: random, firstHost: 10 + random.IntN(50000), launches: map[string]LaunchResult{},
 	}}
 }

@@ -25,10 +25,15 @@ type Cloud struct {
 }
 
 // StartCloud serves a simulator to all processes that are started later, until
-// the cluster closes. A zero Timing means steps of up to a second.
+// the cluster closes. A zero Timing means steps of up to a second. It holds
+// spillway to the IAM policies in manifests/aws.
 func (c *Cluster) StartCloud(config awssim.Config) *Cloud {
 	config.Timing = cmp.Or(config.Timing, briskAWS)
+	config.DefaultTags = map[string]string{ClusterTag: "owned"}
 	sim := awssim.New(config)
+	if err := c.grantPolicies(sim); err != nil {
+		panic(err) // The clone is broken.
+	}
 	cloud := &Cloud{Sim: sim, server: wire.Serve(sim)}
 	cloud.URL, cloud.QueueURL = cloud.server.URL, cloud.server.QueueURL
 	cloud.joiner = c.startJoiner(pollInterval/2, func(context.Context) ([]awssim.Instance, error) { return sim.AllInstances(), nil })

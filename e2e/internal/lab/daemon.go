@@ -99,7 +99,7 @@ func (d *Daemon) invocation(ctx context.Context) (args, env []string, err error)
 	if spec.Command == "webhook" {
 		args = append(args, "--listen="+d.ListenAddress, "--url=https://"+d.ListenAddress)
 	}
-	return append(args, spec.Args...), append([]string{"KUBECONFIG=" + kubeconfig}, spec.Env...), err
+	return append(args, spec.Args...), append([]string{"KUBECONFIG=" + kubeconfig, spec.access()}, spec.Env...), err
 }
 
 // ServiceAccountKubeconfig writes a kubeconfig for one of the manifests' service

@@ -67,7 +67,7 @@ func faultOfCall(action string, err error) *cloud.Fault {
 	switch code {
 	case "AccessDenied", "AccessDeniedException", "UnauthorizedOperation":
 		// EC2's message ends in a token that differs every time.
-		return cloud.Faultf(reason.AccessDenied, "AWS denied %s: allow it in the scaler's IAM policy", action)
+		return cloud.Faultf(reason.AccessDenied, "AWS denied %s: allow it in the scaler's IAM policy%s", action, tagAdvice(action))
 	case "AuthFailure", "InvalidClientTokenId", "SignatureDoesNotMatch", "ExpiredToken", "RequestExpired":
 		return cloud.Faultf(reason.NoCredentials, "AWS rejected the scaler's credentials: check its role or keys (%s)", said)
 	case "InvalidSpotFleetRequestId.NotFound", "InvalidSpotFleetRequestId.Malformed", "InvalidFleetId.NotFound", "InvalidFleetId.Malformed":
@@ -83,6 +83,19 @@ func faultOfCall(action string, err error) *cloud.Fault {
 		return cloud.Faultf(reason.AWSError, "%s failed inside AWS (%s)", action, said).With(cloud.Uncertain)
 	}
 	return cloud.Faultf(reason.AWSRefused, "AWS refused %s (%s)", action, said)
+}
+
+// tagAdvice is for the writes that the shipped policy allows only on what has the cluster's tag.
+func tagAdvice(action string) string {
+	const advice = ", and check that %s has the tag that the policy asks for, k8s.io/cluster-autoscaler/<cluster>"
+	switch service, operation, _ := strings.Cut(action, ":"); {
+	case service == "sqs" || strings.HasPrefix(operation, "Describe") || strings.HasPrefix(operation, "Get"):
+		return ""
+	case operation == "TerminateInstances":
+		return fmt.Sprintf(advice, "each of the fleet's instances")
+	default:
+		return fmt.Sprintf(advice, "the group")
+	}
 }
 
 // launchCauses are tried in order. AWS reports a failed launch only in prose.

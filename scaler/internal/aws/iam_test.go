@@ -14,7 +14,7 @@ import (
 
 // Every call builds the SDK's input type of its name, so the source lists the actions.
 func TestIAMPolicyAllowsExactlyTheCallsMade(t *testing.T) {
-	var called, allowed []string
+	var called []string
 	files, _ := filepath.Glob("*.go")
 	for _, file := range files {
 		source, err := os.ReadFile(file)
@@ -27,7 +27,20 @@ func TestIAMPolicyAllowsExactlyTheCallsMade(t *testing.T) {
 			}
 		}
 	}
-	text, err := os.ReadFile("../../../manifests/aws/iam-policy.json")
+	slices.Sort(called)
+	called = slices.Compact(called)
+	if diff := cmp.Diff(called, actionsIn(t, "iam-policy.json")); diff != "" || len(called) == 0 {
+		t.Errorf("calls (-) and the policy (+) differ:\n%s", diff)
+	}
+	reads := slices.DeleteFunc(called, func(action string) bool { return !regexp.MustCompile(`:Describe|^ec2:Get`).MatchString(action) })
+	if diff := cmp.Diff(reads, actionsIn(t, "iam-policy-read-only.json")); diff != "" {
+		t.Errorf("reads (-) and the read-only policy (+) differ:\n%s", diff)
+	}
+}
+
+func actionsIn(t *testing.T, file string) (allowed []string) {
+	t.Helper()
+	text, err := os.ReadFile("../../../manifests/aws/" + file)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -38,9 +51,6 @@ func TestIAMPolicyAllowsExactlyTheCallsMade(t *testing.T) {
 	for _, statement := range policy.Statement {
 		allowed = append(allowed, statement.Action...)
 	}
-	slices.Sort(called)
 	slices.Sort(allowed)
-	if diff := cmp.Diff(slices.Compact(called), allowed); diff != "" || len(called) == 0 {
-		t.Errorf("calls (-) and the policy (+) differ:\n%s", diff)
-	}
+	return allowed
 }

@@ -15,6 +15,8 @@ var autoScaling = protocol{
 		"DescribeScalingActivities":    describeScalingActivities,
 		"DescribeLaunchConfigurations": describeLaunchConfigurations,
 		"DescribeInstanceRefreshes":    describeInstanceRefreshes,
+		"DescribePolicies":             describePolicies,
+		"DescribeScheduledActions":     describeScheduledActions,
 	},
 	writes: map[string]action{
 		"SetDesiredCapacity":                  setDesiredCapacity,

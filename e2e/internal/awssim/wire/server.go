@@ -80,7 +80,7 @@ func (s *Server) serve(ctx context.Context, w http.ResponseWriter, r *http.Reque
 		return
 	}
 	name := r.PostFormValue("Action")
-	call := awssim.Call{Service: p.service, Action: name, Params: r.PostForm, Mutating: p.writes[name] != nil}
+	call := awssim.Call{Service: p.service, Action: name, Params: r.PostForm, Mutating: p.writes[name] != nil, AccessKey: accessKeyOf(r)}
 	var reply []element
 	fault, err := s.sim.Handle(ctx, call, func(a *awssim.Account, fault awssim.Fault) (err error) {
 		if err = checkSignature(r, p.service); err == nil {
@@ -99,6 +99,12 @@ func (s *Server) serve(ctx context.Context, w http.ResponseWriter, r *http.Reque
 	w.Header().Set("Content-Type", "text/xml")
 	w.WriteHeader(status)
 	_, _ = w.Write(body.document()) // the caller may have been killed on purpose
+}
+
+func accessKeyOf(r *http.Request) string {
+	_, credential, _ := strings.Cut(r.Header.Get("Authorization"), "Credential=")
+	key, _, _ := strings.Cut(credential, "/")
+	return key
 }
 
 func checkSignature(r *http.Request, service awssim.Service) error {

@@ -55,7 +55,7 @@ func (s *Server) serveSQS(ctx context.Context, w http.ResponseWriter, r *http.Re
 		return
 	}
 	call := awssim.Call{
-		Service: awssim.SQS, Action: action, Mutating: action == "DeleteMessage",
+		Service: awssim.SQS, Action: action, Mutating: action == "DeleteMessage", AccessKey: accessKeyOf(r),
 		Params: url.Values{"Action": {action}, "ReceiptHandle": {request.ReceiptHandle}},
 	}
 	var reply sqsReply
