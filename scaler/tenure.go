@@ -30,6 +30,8 @@ type tenure struct {
 	resourcelock.Interface
 
 	renewed atomic.Pointer[time.Time]
+	// led and lost belong to the election's goroutine.
+	led, lost bool
 }
 
 func newTenure(config *rest.Config, namespace string) (*tenure, error) {
@@ -42,6 +44,18 @@ func newTenure(config *rest.Config, namespace string) (*tenure, error) {
 	return &tenure{Interface: lock}, err
 }
 
+// Get notices a successor. The election would take the Lease back once that has let
+// it go, and this process would go on from memories that are no longer true. It
+// would also give up the successor's Lease for its own when it stops.
+func (t *tenure) Get(ctx context.Context) (*resourcelock.LeaderElectionRecord, []byte, error) {
+	record, raw, err := t.Interface.Get(ctx)
+	if err == nil && t.led && record.HolderIdentity != t.Identity() {
+		t.lost = true
+		t.renewed.Store(nil)
+	}
+	return record, raw, err
+}
+
 func (t *tenure) Create(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
 	return t.renew(record, func() error { return t.Interface.Create(ctx, record) })
 }
@@ -51,6 +65,9 @@ func (t *tenure) Update(ctx context.Context, record resourcelock.LeaderElectionR
 }
 
 func (t *tenure) renew(record resourcelock.LeaderElectionRecord, write func() error) error {
+	if t.lost {
+		return errDeposed
+	}
 	began := time.Now()
 	if record.HolderIdentity != t.Identity() { // It is giving the Lease up.
 		t.renewed.Store(nil)
@@ -59,6 +76,7 @@ func (t *tenure) renew(record resourcelock.LeaderElectionRecord, write func() er
 	if err := write(); err != nil {
 		return err
 	}
+	t.led = true
 	t.renewed.Store(&began)
 	return nil
 }

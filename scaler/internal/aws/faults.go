@@ -18,15 +18,28 @@ import (
 	"spillway.sh/spillway/scaler/internal/cloud"
 )
 
-// superviseCalls asks permit before every call, and turns the call's error into a *cloud.Fault.
-func superviseCalls(permit func() error, observe CallObserver) middleware.InitializeMiddleware {
+// permitAttempts asks permit last of all, once an attempt is signed. A process may be
+// deposed while it waits for credentials, or between the SDK's repeats of one call.
+func permitAttempts(permit func() error) middleware.FinalizeMiddleware {
+	return middleware.FinalizeMiddlewareFunc("SpillwayPermit",
+		func(ctx context.Context, in middleware.FinalizeInput, next middleware.FinalizeHandler,
+		) (middleware.FinalizeOutput, middleware.Metadata, error) {
+			if err := permit(); err != nil {
+				return middleware.FinalizeOutput{}, middleware.Metadata{}, cloud.Faultf(reason.APIServerError, "%v", err).With(cloud.Deferred)
+			}
+			return next.HandleFinalize(ctx, in)
+		})
+}
+
+// superviseCalls turns a call's error into a *cloud.Fault.
+func superviseCalls(observe CallObserver) middleware.InitializeMiddleware {
 	return middleware.InitializeMiddlewareFunc("SpillwayFaults",
 		func(ctx context.Context, in middleware.InitializeInput, next middleware.InitializeHandler,
 		) (middleware.InitializeOutput, middleware.Metadata, error) {
-			if err := permit(); err != nil {
-				return middleware.InitializeOutput{}, middleware.Metadata{}, cloud.Faultf(reason.APIServerError, "%v", err).With(cloud.Deferred)
-			}
 			out, metadata, err := next.HandleInitialize(ctx, in)
+			if withheld, ok := errors.AsType[*cloud.Fault](err); ok {
+				return out, metadata, withheld
+			}
 			service := strings.ToLower(strings.ReplaceAll(awsmiddleware.GetServiceID(ctx), " ", ""))
 			action := service + ":" + awsmiddleware.GetOperationName(ctx)
 			if err == nil {

@@ -4,6 +4,7 @@ package aws
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync"
 	"time"
@@ -47,7 +48,7 @@ func New(ctx context.Context, permit func() error, observe CallObserver) (*Provi
 		return nil, fmt.Errorf("read the AWS_* variables and files: %w", err)
 	}
 	cfg.APIOptions = append(cfg.APIOptions, func(stack *middleware.Stack) error {
-		return stack.Initialize.Add(superviseCalls(permit, observe), middleware.After)
+		return errors.Join(stack.Initialize.Add(superviseCalls(observe), middleware.After), stack.Finalize.Add(permitAttempts(permit), middleware.After))
 	})
 	return &Provider{config: cfg, autoScaling: autoscaling.NewFromConfig(cfg), ec2: ec2.NewFromConfig(cfg)}, nil
 }
