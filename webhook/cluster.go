@@ -103,7 +103,9 @@ func (c *cluster) observe(ctx context.Context, namespace string) (situation, boo
 		return c.cache.Get(ctx, client.ObjectKey{Name: namespace}, &ns) == nil, nil
 	}
 	var classes schedulingv1.PriorityClassList
-	if wait.PollUntilContextTimeout(ctx, 5*time.Millisecond, namespaceWait, true, cached) != nil || c.cache.List(ctx, &classes) != nil {
+	found, _ := cached(ctx) // Nearly always, so no timer is started for it.
+	if !found && wait.PollUntilContextTimeout(ctx, 5*time.Millisecond, namespaceWait, false, cached) != nil ||
+		c.cache.List(ctx, &classes, client.UnsafeDisableDeepCopy) != nil {
 		return situation{}, false
 	}
 	s := situation{

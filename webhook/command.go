@@ -93,7 +93,7 @@ func (o *options) run(ctx context.Context) error {
 	}
 	serving.TLSOpts = append(serving.TLSOpts, func(c *tls.Config) { c.GetCertificate = certificate })
 	server := ctrlwebhook.NewServer(serving)
-	server.Register("/", failOpen(&handler{observe: view.observe, dryRun: o.DryRun})) // Any path, so that --url may have one.
+	server.Register("/", &handler{observe: view.observe, dryRun: o.DryRun}) // Any path, so that --url may have one.
 	checks = readiness{view.ready, clock.Ready, trusted, server.StartedChecker()}
 
 	if err := errors.Join(mgr.Add(clock), mgr.Add(server), registerMetrics(view)); err != nil {
@@ -118,7 +118,7 @@ func registerMetrics(view *cluster) error {
 	// An alert on a rate misses the first miss unless the series starts at zero.
 	for _, miss := range []reason.Reason{
 		reason.WebhookNotSynced, reason.WebhookTimeUnknown, reason.UnreadableRequest,
-		reason.PodTooLarge, reason.UnknownAffinityField, reason.WebhookPanicked,
+		reason.PodTooLarge, reason.TooManyRules, reason.UnknownAffinityField, reason.WebhookPanicked,
 	} {
 		admissions.WithLabelValues(string(miss), "false")
 	}

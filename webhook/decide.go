@@ -14,6 +14,10 @@ import (
 	"spillway.sh/spillway/internal/steer"
 )
 
+// maxRules bounds a pod's own required terms, which steering doubles and the
+// scheduler tries on every node, and likewise its spread constraints.
+const maxRules = 128
+
 // marked says which of Spillway's marks are on a node, or on any node.
 type marked struct {
 	closed, softTaint, blocked bool
@@ -51,6 +55,12 @@ func decide(pod corev1.Pod, s situation) (corev1.Pod, steer.Decision) {
 		want = steered(want, steer.ForPod(s.now))
 	}
 	return want, d
+}
+
+func hasTooManyRules(spec corev1.PodSpec) bool {
+	steer.Strip(&spec)
+	own := required(&corev1.Pod{Spec: spec})
+	return len(spec.TopologySpreadConstraints) > maxRules || own != nil && len(own.NodeSelectorTerms) > maxRules
 }
 
 // steered adds the rule, and notes which spread constraints that changed.

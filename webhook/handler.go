@@ -6,27 +6,19 @@ import (
 	"errors"
 	"log/slog"
 	"runtime/debug"
-	"strconv"
 
-	"github.com/prometheus/client_golang/prometheus"
 	admissionv1 "k8s.io/api/admission/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
+	"k8s.io/apimachinery/pkg/types"
+	kjson "sigs.k8s.io/json"
 
 	"spillway.sh/spillway/internal/reason"
 )
 
-// maxPodBytes keeps our patch from pushing a pod over etcd's limit of 1.5 MiB.
-const maxPodBytes = 1 << 20
+// maxRequestBytes keeps our patch from pushing a pod over etcd's limit of 1.5 MiB.
+const maxRequestBytes = 1 << 20
 
-var (
-	admissions = prometheus.NewCounterVec(prometheus.CounterOpts{
-		Name: "spillway_webhook_admissions_total",
-		Help: "Calls of the webhook, by why the pod was or was not steered and by whether it was changed.",
-	}, []string{"reason", "patched"})
-
-	podKind = metav1.GroupVersionKind{Version: "v1", Kind: "Pod"}
-)
+var podKind = metav1.GroupVersionKind{Version: "v1", Kind: "Pod"}
 
 // handler admits every request, with a patch or without.
 type handler struct {
@@ -35,69 +27,82 @@ type handler struct {
 	dryRun  bool
 }
 
+// request is what the webhook reads of an AdmissionRequest.
+type request struct {
+	UID         types.UID               `json:"uid"`
+	Kind        metav1.GroupVersionKind `json:"kind"`
+	SubResource string                  `json:"subResource"`
+	Namespace   string                  `json:"namespace"`
+	Name        string                  `json:"name"`
+	Operation   admissionv1.Operation   `json:"operation"`
+	Object      podDocument             `json:"object"`
+}
+
 // verdict is the outcome of one request.
 type verdict struct {
+	uid      types.UID // empty if the request was not read
 	reason   reason.Reason
 	patch    []byte
 	warnings []string
 }
 
-// Handle implements admission.Handler.
-func (h *handler) Handle(ctx context.Context, req admission.Request) admission.Response {
-	v := h.judge(ctx, &req)
-	if h.dryRun && v.patch != nil {
-		slog.Info("dry run: would change a pod", "namespace", req.Namespace, "name", req.Name, "reason", v.reason, "patch", string(v.patch))
-		v.patch = nil
-	}
-	slog.Debug("admitted", "namespace", req.Namespace, "name", req.Name, "reason", v.reason)
-	return admit(v)
-}
-
-// admit counts a verdict and makes its response.
-func admit(v verdict) admission.Response {
-	admissions.WithLabelValues(string(v.reason), strconv.FormatBool(v.patch != nil)).Inc()
-	response := admissionv1.AdmissionResponse{Allowed: true, Warnings: v.warnings}
-	if v.patch != nil {
-		response.Patch, response.PatchType = v.patch, new(admissionv1.PatchTypeJSONPatch)
-	}
-	return admission.Response{AdmissionResponse: response}
-}
-
-func (h *handler) judge(ctx context.Context, req *admission.Request) (v verdict) {
-	defer func() { // The library would answer a panic with a denial.
+// judge takes an AdmissionReview.
+func (h *handler) judge(ctx context.Context, body []byte) (v verdict) {
+	defer func() { // The server would drop the connection, and count nothing.
 		if cause := recover(); cause != nil {
 			slog.Error("panic; the pod is admitted unchanged", "cause", cause, "stack", string(debug.Stack()))
 			v = verdict{reason: reason.WebhookPanicked}
 		}
 	}()
-	if req.Operation != admissionv1.Create || req.Kind != podKind || req.SubResource != "" {
-		return verdict{reason: reason.NotPodCreation}
-	}
-	if len(req.Object.Raw) > maxPodBytes {
+	if len(body) > maxRequestBytes {
 		return verdict{reason: reason.PodTooLarge}
 	}
-	in, err := readPod(req.Object.Raw, req.Namespace)
+	var review struct {
+		Request request `json:"request"`
+	}
+	req := &review.Request
+	switch err := kjson.UnmarshalCaseSensitivePreserveInts(body, &review); {
+	case req.UID != "" && (req.Operation != admissionv1.Create || req.Kind != podKind || req.SubResource != ""):
+		v = verdict{reason: reason.NotPodCreation}
+	case err != nil:
+		v = unreadable(req, err)
+	default:
+		v = h.judgePod(ctx, req)
+	}
+	if v.uid = req.UID; len(body)+len(v.patch) > maxRequestBytes {
+		v.reason, v.patch = reason.PodTooLarge, nil
+	}
+	if h.dryRun && v.patch != nil {
+		slog.Info("dry run: would change a pod", "namespace", req.Namespace, "name", req.Name, "reason", v.reason, "patch", string(v.patch))
+		v.patch = nil
+	}
+	slog.Debug("admitted", "namespace", req.Namespace, "name", req.Name, "reason", v.reason)
+	return v
+}
+
+func (h *handler) judgePod(ctx context.Context, req *request) verdict {
+	in, err := req.Object.read(req.Namespace)
 	if err != nil {
 		return unreadable(req, err)
+	}
+	if hasTooManyRules(in.pod.Spec) {
+		return verdict{reason: reason.TooManyRules}
 	}
 	s, known := h.observe(ctx, req.Namespace)
 	if !known {
 		return verdict{reason: reason.WebhookNotSynced}
 	}
 	want, decision := decide(in.pod, s)
-	v = verdict{reason: decision.Reason, warnings: decision.Warnings}
+	v := verdict{reason: decision.Reason, warnings: decision.Warnings}
 	if p := in.patchTo(&want); len(p) > 0 {
 		if v.patch, err = json.Marshal(p); err != nil {
 			return unreadable(req, err)
 		}
 	}
-	if len(req.Object.Raw)+len(v.patch) > maxPodBytes {
-		v.reason, v.patch = reason.PodTooLarge, nil
-	}
 	return v
 }
 
-func unreadable(req *admission.Request, err error) verdict {
+func unreadable(req *request, err error) verdict {
 	slog.Warn("cannot read a pod; it is admitted unchanged", "namespace", req.Namespace, "name", req.Name, "error", err)
 	if errors.Is(err, errUnknownAffinityField) {
 		return verdict{reason: reason.UnknownAffinityField}

@@ -18,7 +18,6 @@ import (
 	admissionv1 "k8s.io/api/admission/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/log"
-	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 	"sigs.k8s.io/yaml"
 
 	"spillway.sh/spillway/internal/reason"
@@ -30,6 +29,7 @@ const (
 		{matchExpressions: [{key: spillway.sh/admit-before, operator: DoesNotExist}]},
 		{matchExpressions: [{key: spillway.sh/admit-before, operator: Gt, values: ["7000"]}]}]}`
 	ruleOnly = "affinity: {nodeAffinity: {" + rule + "}}"
+	someTerm = "{matchExpressions: [{key: a, operator: Exists}]},"
 	optOut   = `annotations: {spillway.sh/steer: "false"}`
 )
 
@@ -61,15 +61,15 @@ func podJSON(tb testing.TB, meta, spec string) []byte {
 	return raw
 }
 
-func creation(pod []byte) *admission.Request {
-	return &admission.Request{AdmissionRequest: admissionv1.AdmissionRequest{
+func creation(pod []byte) *admissionv1.AdmissionRequest {
+	return &admissionv1.AdmissionRequest{
 		UID: "id-1", Kind: podKind, Operation: admissionv1.Create, Namespace: "default", Object: runtime.RawExtension{Raw: pod},
-	}}
+	}
 }
 
-func review(tb testing.TB, req *admission.Request) []byte {
+func review(tb testing.TB, req *admissionv1.AdmissionRequest) []byte {
 	tb.Helper()
-	r := admissionv1.AdmissionReview{Request: &req.AdmissionRequest}
+	r := admissionv1.AdmissionReview{Request: req}
 	r.SetGroupVersionKind(admissionv1.SchemeGroupVersion.WithKind("AdmissionReview"))
 	body, err := json.Marshal(r)
 	if err != nil {
@@ -170,7 +170,7 @@ func TestPatches(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			in := podJSON(t, c.in.meta, c.in.spec)
-			v := seeing(c.nodes).judge(t.Context(), creation(in))
+			v := seeing(c.nodes).judge(t.Context(), review(t, creation(in)))
 			got, _ := yaml.JSONToYAML(applied(t, in, v.patch))
 			want, _ := yaml.JSONToYAML(podJSON(t, c.want.meta, c.want.spec))
 			if diff := cmp.Diff(string(want), string(got)); diff != "" || v.reason != c.why || (c.in == c.want) != (v.patch == nil) {
@@ -183,7 +183,7 @@ func TestPatches(t *testing.T) {
 func TestInDoubtItAdmitsUnchangedAndCounts(t *testing.T) {
 	plain := podJSON(t, "", "")
 	ofPod := func(pod []byte) []byte { return review(t, creation(pod)) }
-	changed := func(change func(*admission.Request)) []byte {
+	changed := func(change func(*admissionv1.AdmissionRequest)) []byte {
 		req := creation(plain)
 		change(req)
 		return review(t, req)
@@ -202,17 +202,19 @@ func TestInDoubtItAdmitsUnchangedAndCounts(t *testing.T) {
 		body    []byte
 		why     reason.Reason
 	}{
-		"update":               {seeing(closed), changed(func(r *admission.Request) { r.Operation = admissionv1.Update }), reason.NotPodCreation},
-		"eviction":             {seeing(closed), changed(func(r *admission.Request) { r.SubResource = "eviction" }), reason.NotPodCreation},
-		"another kind":         {seeing(closed), changed(func(r *admission.Request) { r.Kind.Kind = "Service" }), reason.NotPodCreation},
+		"update":               {seeing(closed), changed(func(r *admissionv1.AdmissionRequest) { r.Operation = admissionv1.Update }), reason.NotPodCreation},
+		"eviction":             {seeing(closed), changed(func(r *admissionv1.AdmissionRequest) { r.SubResource = "eviction" }), reason.NotPodCreation},
+		"another kind":         {seeing(closed), changed(func(r *admissionv1.AdmissionRequest) { r.Kind.Kind = "Service" }), reason.NotPodCreation},
 		"cut short":            {seeing(closed), ofPod(plain)[:120], reason.UnreadableRequest},
-		"8 MiB":                {seeing(closed), padded(8 << 20), reason.UnreadableRequest},
+		"8 MiB":                {seeing(closed), padded(8 << 20), reason.PodTooLarge},
 		"no object":            {seeing(closed), ofPod(nil), reason.UnreadableRequest},
 		"no spec":              {seeing(closed), ofPod([]byte(`{"metadata":{}}`)), reason.UnreadableRequest},
 		"a wrong type":         {seeing(closed), ofPod(podJSON(t, "", "affinity: 1")), reason.UnreadableRequest},
-		"a large pod":          {seeing(closed), padded(maxPodBytes), reason.PodTooLarge},
-		"large with the rule":  {seeing(closed), terms("{matchExpressions: [{key: a, operator: In, values: [" + strings.Repeat("x", maxPodBytes/2) + "]}]}"), reason.PodTooLarge},
+		"a large pod":          {seeing(closed), padded(maxRequestBytes), reason.PodTooLarge},
+		"large with the rule":  {seeing(closed), terms("{matchExpressions: [{key: a, operator: In, values: [" + strings.Repeat("x", maxRequestBytes/2) + "]}]}"), reason.PodTooLarge},
 		"a term of the future": {seeing(closed), terms("{matchFuture: [a], matchExpressions: [{key: a, operator: Exists}]}"), reason.UnknownAffinityField},
+		"too many terms":       {seeing(closed), terms(strings.Repeat(someTerm, maxRules+1)), reason.TooManyRules},
+		"too much spread":      {seeing(closed), ofPod(podJSON(t, "", "topologySpreadConstraints: ["+strings.Repeat("{},", maxRules+1)+"]")), reason.TooManyRules},
 		"unknown time":         {seeingAt(closed, time.Time{}), ofPod(plain), reason.WebhookTimeUnknown},
 		"not synced":           {&handler{observe: func(context.Context, string) (situation, bool) { return situation{}, false }}, ofPod(plain), reason.WebhookNotSynced},
 		"panic":                {&handler{}, ofPod(plain), reason.WebhookPanicked},
@@ -220,7 +222,7 @@ func TestInDoubtItAdmitsUnchangedAndCounts(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			before := counted(t, c.why, "false")
-			response := post(t, failOpen(c.handler), c.body)
+			response := post(t, c.handler, c.body)
 			if response.Patch != nil || response.PatchType != nil || response.UID != "id-1" {
 				t.Errorf("answered %v", response)
 			}
@@ -231,10 +233,20 @@ func TestInDoubtItAdmitsUnchangedAndCounts(t *testing.T) {
 	}
 }
 
+func TestPodAtTheLimitIsSteeredAndStaysSo(t *testing.T) {
+	pod := podJSON(t, "", "affinity: {nodeAffinity: {"+fieldRequired+": {nodeSelectorTerms: ["+strings.Repeat(someTerm, maxRules)+"]}}}")
+	for _, call := range []string{"first", "second"} {
+		v := seeing(closed).judge(t.Context(), review(t, creation(pod)))
+		if pod = applied(t, pod, v.patch); v.reason != reason.Steered {
+			t.Errorf("the %s call gives %s", call, v.reason)
+		}
+	}
+}
+
 func BenchmarkHandler(b *testing.B) {
 	container := "{name: app, image: app, env: [" + strings.Repeat("{name: SOME_SETTING, value: some-value},", 40) + "]},"
 	body := review(b, creation(podJSON(b, "labels: {app: web}", "containers: ["+container+container+"]")))
-	server := failOpen(seeing(closed))
+	server := seeing(closed)
 	b.ReportAllocs()
 	b.SetBytes(int64(len(body)))
 	for b.Loop() {

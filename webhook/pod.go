@@ -23,27 +23,25 @@ type submitted struct {
 	affinity, nodeAffinity map[string]json.RawMessage
 }
 
-// readPod skips containers, volumes and managed fields, which are most of a pod.
-func readPod(raw []byte, namespace string) (*submitted, error) {
-	var doc struct {
-		Metadata *struct {
-			Annotations     map[string]string       `json:"annotations"`
-			OwnerReferences []metav1.OwnerReference `json:"ownerReferences"`
-		} `json:"metadata"`
-		Spec *struct {
-			Affinity         json.RawMessage                   `json:"affinity"`
-			NodeName         string                            `json:"nodeName"`
-			NodeSelector     map[string]string                 `json:"nodeSelector"`
-			Priority         *int32                            `json:"priority"`
-			PreemptionPolicy *corev1.PreemptionPolicy          `json:"preemptionPolicy"`
-			SchedulingGates  []corev1.PodSchedulingGate        `json:"schedulingGates"`
-			Tolerations      []corev1.Toleration               `json:"tolerations"`
-			Spread           []corev1.TopologySpreadConstraint `json:"topologySpreadConstraints"`
-		} `json:"spec"`
-	}
-	if err := kjson.UnmarshalCaseSensitivePreserveInts(raw, &doc); err != nil {
-		return nil, err
-	}
+// podDocument skips containers, volumes and managed fields, which are most of a pod.
+type podDocument struct {
+	Metadata *struct {
+		Annotations     map[string]string       `json:"annotations"`
+		OwnerReferences []metav1.OwnerReference `json:"ownerReferences"`
+	} `json:"metadata"`
+	Spec *struct {
+		Affinity         json.RawMessage                   `json:"affinity"`
+		NodeName         string                            `json:"nodeName"`
+		NodeSelector     map[string]string                 `json:"nodeSelector"`
+		Priority         *int32                            `json:"priority"`
+		PreemptionPolicy *corev1.PreemptionPolicy          `json:"preemptionPolicy"`
+		SchedulingGates  []corev1.PodSchedulingGate        `json:"schedulingGates"`
+		Tolerations      []corev1.Toleration               `json:"tolerations"`
+		Spread           []corev1.TopologySpreadConstraint `json:"topologySpreadConstraints"`
+	} `json:"spec"`
+}
+
+func (doc *podDocument) read(namespace string) (*submitted, error) {
 	meta, spec := doc.Metadata, doc.Spec
 	if meta == nil || spec == nil {
 		return nil, errors.New("the pod lacks metadata or spec")

@@ -1,7 +1,6 @@
 package webhook
 
 import (
-	"bytes"
 	"encoding/json"
 	"math/rand/v2"
 	"reflect"
@@ -93,16 +92,16 @@ func TestPatchAppliesAndNeverWidens(t *testing.T) {
 		own := d.pod()
 		raw, _ := json.Marshal(own)
 		if d.IntN(2) == 0 { // It is a copy of an earlier pod.
-			raw = applied(t, raw, seeingAt(closed, time.UnixMilli(4000)).judge(t.Context(), creation(raw)).patch)
+			raw = applied(t, raw, seeingAt(closed, time.UnixMilli(4000)).judge(t.Context(), review(t, creation(raw))).patch)
 		}
 		h := seeing(marked{closed: d.IntN(4) > 0, blocked: d.IntN(4) == 0})
-		v := h.judge(t.Context(), creation(raw))
+		v := h.judge(t.Context(), review(t, creation(raw)))
 		raw = applied(t, raw, v.patch)
 		var got corev1.Pod
 		if err := json.Unmarshal(raw, &got); err != nil {
 			t.Fatal(err)
 		}
-		if again := h.judge(t.Context(), creation(raw)); again.patch != nil || again.reason != v.reason {
+		if again := h.judge(t.Context(), review(t, creation(raw))); again.patch != nil || again.reason != v.reason {
 			t.Fatalf("a second call gives %s and %s for %s", again.reason, again.patch, raw)
 		}
 		if v.reason == reason.Steered {
@@ -129,33 +128,4 @@ func TestPatchAppliesAndNeverWidens(t *testing.T) {
 	if steered < 400 {
 		t.Errorf("only %d pods were steered", steered)
 	}
-}
-
-func FuzzHandler(f *testing.F) {
-	d := dice{rand.New(rand.NewPCG(4, 4))}
-	for i := range 30 {
-		raw, _ := json.Marshal(d.pod())
-		f.Add(raw, i%2 == 0, i%3 == 0)
-		f.Add(applied(f, raw, seeing(closed).judge(f.Context(), creation(raw)).patch), i%2 == 0, i%3 == 0)
-	}
-	f.Add(review(f, creation(podJSON(f, "annotations: null", "tolerations: [null], affinity: null"))), true, true)
-	f.Add([]byte{}, true, false)
-	f.Fuzz(func(t *testing.T, input []byte, anyClosed, anyBlocked bool) {
-		h := seeing(marked{closed: anyClosed, blocked: anyBlocked})
-		post(t, failOpen(h), input)
-
-		// An API server sends objects that it encoded itself, with no key twice.
-		var object map[string]any
-		if json.Unmarshal(input, &object) != nil {
-			return
-		}
-		pod, _ := json.Marshal(object)
-		v := h.judge(t.Context(), creation(pod))
-		if v.reason == reason.WebhookPanicked {
-			t.Fatal("panic")
-		}
-		if patched := applied(t, pod, v.patch); v.patch != nil && bytes.Equal(patched, pod) {
-			t.Fatalf("%s changes nothing", v.patch)
-		}
-	})
 }

@@ -18,9 +18,12 @@ const (
 	// UnreadableRequest: the webhook could not read a request, and admitted it
 	// unchanged. Its log has the cause.
 	UnreadableRequest Reason = "UnreadableRequest"
-	// PodTooLarge: with the rule the pod would exceed 1 MiB, close to what etcd
-	// refuses, so it was admitted unchanged.
+	// PodTooLarge: with the rule the pod's request would exceed 1 MiB, close to what
+	// etcd refuses, so it was admitted unchanged.
 	PodTooLarge Reason = "PodTooLarge"
+	// TooManyRules: the pod has more than 128 required node selector terms or spread
+	// constraints, so it was admitted unchanged. Merge terms with the operator In.
+	TooManyRules Reason = "TooManyRules"
 	// UnknownAffinityField: the pod's required node affinity has a field that is
 	// newer than this Spillway, so it was admitted unchanged. Upgrade Spillway.
 	UnknownAffinityField Reason = "UnknownAffinityField"
