@@ -26,6 +26,8 @@ const (
 
 	version    = 1
 	labelValue = "cpu"
+	// maxCPUs is the most that Linux can be built for.
+	maxCPUs = 8192
 )
 
 // State is the agent's verdict on its node.
@@ -127,8 +129,10 @@ func Expiry(lease *coordinationv1.Lease) time.Time {
 }
 
 func (l *Load) plausible() bool {
-	return l != nil && l.CPUs > 0 && l.BusyPercent >= 0 && l.BusyPercent <= 100
+	return l != nil && l.CPUs > 0 && l.CPUs <= maxCPUs && isPercent(l.BusyPercent) && (l.WaitingPercent == nil || isPercent(*l.WaitingPercent))
 }
+
+func isPercent(value float64) bool { return value >= 0 && value <= 100 }
 
 func (l *Load) rounded() *Load {
 	if l == nil {

@@ -19,6 +19,9 @@ import (
 // PrioritiesName is the name of the priority expander's ConfigMap.
 const PrioritiesName = "cluster-autoscaler-priority-expander"
 
+// maxPrioritiesBytes bounds the patterns that each plan may try on each group.
+const maxPrioritiesBytes = 64 << 10
+
 // Priorities is the priority expander's ConfigMap, read.
 type Priorities struct {
 	Source corev1.ObjectReference
@@ -45,6 +48,9 @@ func ReadPriorities(cm *corev1.ConfigMap) *Priorities {
 }
 
 func readTiers(text string) ([]tier, error) {
+	if len(text) > maxPrioritiesBytes {
+		return nil, errors.New("it is longer than 64 KiB")
+	}
 	var byPriority map[int][]string
 	if err := yaml.UnmarshalStrict([]byte(text), &byPriority); err != nil {
 		return nil, err

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -66,9 +67,9 @@ func (h *Hints) read(section, name, value string) error {
 		}
 		h.Template.Taints = append(h.Template.Taints, taint)
 	case "resources":
-		quantity, err := resource.ParseQuantity(strings.ReplaceAll(value, " ", ""))
-		if err != nil || quantity.Sign() < 0 {
-			return fmt.Errorf("%.64q is not a quantity such as 100Gi", value)
+		quantity, err := readQuantity(value)
+		if err != nil {
+			return err
 		}
 		h.Template.Resources[corev1.ResourceName(name)] = quantity
 	case "autoscaling-options":
@@ -79,16 +80,31 @@ func (h *Hints) read(section, name, value string) error {
 	return nil
 }
 
+// An exponent such as e-999999999 would keep the quantity parser busy for hours.
+var longExponent = regexp.MustCompile(`[eE][-+]?[0-9]{3}`)
+
+// maxQuantity, 1Pi, still fits an int64 when it is counted in thousandths.
+const maxQuantity = 1 << 50
+
+func readQuantity(value string) (resource.Quantity, error) {
+	if text := strings.ReplaceAll(value, " ", ""); !longExponent.MatchString(text) {
+		if quantity, err := resource.ParseQuantity(text); err == nil && quantity.Sign() >= 0 && quantity.AsApproximateFloat64() <= maxQuantity {
+			return quantity, nil
+		}
+	}
+	return resource.Quantity{}, fmt.Errorf("%.64q is not a quantity from 0 to 1Pi, such as 100Gi", value)
+}
+
 // readTaint takes the effect in Kubernetes' spelling and in that of EKS (NO_SCHEDULE).
 func readTaint(key, text string) (corev1.Taint, error) {
 	value, effect, found := strings.Cut(text, ":")
 	if !found {
 		value, effect = "", text
 	}
-	effect = strings.ReplaceAll(lenient.Trim(effect), "_", "")
+	value, effect = lenient.Trim(value), strings.ReplaceAll(lenient.Trim(effect), "_", "")
 	for _, known := range []corev1.TaintEffect{corev1.TaintEffectNoSchedule, corev1.TaintEffectPreferNoSchedule, corev1.TaintEffectNoExecute} {
-		if strings.EqualFold(effect, string(known)) {
-			return corev1.Taint{Key: key, Value: lenient.Trim(value), Effect: known}, nil
+		if strings.EqualFold(effect, string(known)) && len(validation.IsValidLabelValue(value)) == 0 {
+			return corev1.Taint{Key: key, Value: value, Effect: known}, nil
 		}
 	}
 	return corev1.Taint{}, fmt.Errorf("%.64q is not value:Effect, such as true:NoSchedule", text)
