@@ -8,9 +8,7 @@ import (
 	"syscall"
 	"testing"
 
-	"golang.org/x/sync/errgroup"
 	appsv1 "k8s.io/api/apps/v1"
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"spillway.sh/spillway/api/v1alpha1"
@@ -150,28 +148,4 @@ func TestWebhookInstallAndFailure(t *testing.T) {
 			t.Error("the pod is not on the host's network")
 		}
 	})
-}
-
-// BenchmarkWebhookMemory reports what a replica holds in a cluster of 5,000 nodes.
-func BenchmarkWebhookMemory(b *testing.B) {
-	l := lab.New(b, lab.NoScheduler, lab.NoControllers, lab.NoKubelet)
-	var creating errgroup.Group
-	creating.SetLimit(16)
-	for i := range 5000 {
-		node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("n", i), Labels: map[string]string{v1alpha1.LabelAdmitBefore: "1"}}}
-		for j := range 50 { // As many as a kubelet lists.
-			node.Status.Images = append(node.Status.Images, corev1.ContainerImage{Names: []string{fmt.Sprintf("example.com/app@sha256:%064d", j)}})
-		}
-		creating.Go(func() error { return l.Client.Create(b.Context(), node) })
-	}
-	l.Must(creating.Wait())
-	for b.Loop() {
-		webhook := l.Webhook()
-		if n := l.Metric(webhook, "spillway_webhook_closed_nodes"); n != 5000 {
-			b.Fatalf("it is ready with %v nodes", n)
-		}
-		b.ReportMetric(l.Metric(webhook, "process_resident_memory_bytes")/(1<<20), "resident-MiB")
-		b.ReportMetric(l.Metric(webhook, "go_gc_heap_live_bytes")/(1<<20), "live-heap-MiB")
-		webhook.Stop()
-	}
 }

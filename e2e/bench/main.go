@@ -21,7 +21,11 @@ type rig struct {
 }
 
 // benchmarks each live in a file of their own, and must work with no flags.
-var benchmarks = []func(*rig) *cobra.Command{loopCommand}
+var benchmarks = []func(*rig) *cobra.Command{
+	loopCommand,
+	webhookCommand,
+	agentCommand,
+}
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
