@@ -37,6 +37,22 @@ test-unit:
 test-e2e:
 	go test -count=1 -p=1 -parallel=$(PARALLEL) -timeout=40m ./e2e/... $(ARGS)
 
+.PHONY: soak fuzz
+
+# `make soak ARGS=-seed=2` plays other faults. The journal and the daemons' logs stay in bin/_artifacts.
+FAULTS ?= 500
+soak:
+	mkdir -p bin
+	go test -count=1 -timeout=0 -v -artifacts -outputdir=$(abspath bin) ./e2e/soak -faults=$(FAULTS) $(ARGS)
+
+# Go fuzzes one target at a time. Their seeds run with the unit tests.
+FUZZTIME ?= 20s
+fuzz:
+	@grep -rHo --include='*_test.go' '^func Fuzz[A-Za-z]*' . | while IFS=': ' read -r file _ target; do \
+		echo "== $$target"; \
+		go test -run='^$$' -fuzz="^$$target\$$" -fuzztime=$(FUZZTIME) -fuzzminimizetime=2s "$$(dirname "$$file")" || exit; \
+	done
+
 lint:
 	go vet ./...
 	$(GOLANGCI_LINT) run ./...

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"net/http"
 	"net/url"
 	"slices"
 	"time"
@@ -21,6 +22,8 @@ const (
 
 // Call is one request. Each of the SDK's retries is a Call of its own.
 type Call struct {
+	Header http.Header // tells who signed the call, and when
+
 	Service  Service
 	Action   string
 	Params   url.Values // by their names on the wire

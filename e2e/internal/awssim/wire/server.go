@@ -82,6 +82,7 @@ func (s *Server) serve(ctx context.Context, w http.ResponseWriter, r *http.Reque
 	name := r.PostFormValue("Action")
 	call := awssim.Call{Service: p.service, Action: name, Params: r.PostForm, Mutating: p.writes[name] != nil, AccessKey: accessKeyOf(r)}
 	var reply []element
+	call.Header = r.Header
 	fault, err := s.sim.Handle(ctx, call, func(a *awssim.Account, fault awssim.Fault) (err error) {
 		if err = checkSignature(r, p.service); err == nil {
 			reply, err = newRequest(p, r.PostForm, fault, &s.cursors).run(a)

@@ -1,0 +1,231 @@
+package soak
+
+import (
+	"context"
+	"math/rand/v2"
+	"sync"
+	"syscall"
+	"time"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"spillway.sh/spillway/e2e/internal/awssim"
+	"spillway.sh/spillway/e2e/internal/lab"
+	"spillway.sh/spillway/e2e/soak/promises"
+)
+
+// ambushTime is how long a fault waits for a call or a process to hit.
+const ambushTime = 5 * time.Second
+
+type fault struct {
+	name string
+	// strike returns once the fault is over, and reports whether it hit anything.
+	strike func(*rand.Rand) bool
+	// slow ones can start a wait of minutes in the scaler, so the short run leaves them out.
+	slow bool
+}
+
+// lane is a deck of faults that come one at a time. Those of different lanes overlap.
+type lane struct {
+	rest   time.Duration // the mean pause before each, in a long run
+	faults []fault
+}
+
+var (
+	anyCall = []string{""}
+	writes  = []string{"SetDesiredCapacity", "TerminateInstanceInAutoScalingGroup", "SetInstanceProtection", "LaunchInstances",
+		"TerminateInstances", "ModifySpotFleetRequest", "ModifyFleet"}
+)
+
+func (s *soak) lanes() []lane {
+	return []lane{
+		{2 * time.Second, []fault{
+			{name: "AWS throttles", strike: s.spoil(anyCall, awssim.Fault{Error: awssim.Throttled})},
+			{name: "AWS fails", strike: s.spoil(anyCall, awssim.Fault{Error: awssim.Unavailable}), slow: true},
+			{name: "AWS answers late", strike: s.spoil(anyCall, awssim.Fault{Delay: 3 * time.Second})},
+			{name: "AWS reads lag", strike: s.spoil(anyCall, awssim.Fault{Stale: 10 * time.Second})},
+			{name: "AWS loses replies", strike: s.spoil(anyCall, awssim.Fault{LoseReply: true})},
+			{name: "AWS fails reads of groups", strike: s.spoil([]string{"DescribeAutoScalingGroups", "DescribeFleets"}, awssim.Fault{Error: awssim.Unavailable})},
+		}},
+		{4 * time.Second, []fault{
+			{name: "AWS throttles writes", strike: s.spoil(writes, awssim.Fault{Error: awssim.Throttled})},
+			{name: "AWS fails a write", strike: s.spoil(writes, awssim.Fault{Error: awssim.Unavailable, Times: 1}), slow: true},
+			{name: "AWS applies a write late", strike: s.spoil(writes, awssim.Fault{Delay: 6 * time.Second, Times: 1})},
+			{name: "AWS loses a write's reply", strike: s.spoil(writes, awssim.Fault{LoseReply: true})},
+		}},
+		{time.Second, []fault{
+			{name: "an agent is killed", strike: s.kill("agent")},
+			{name: "an agent is frozen", strike: s.freeze("agent")},
+			{name: "an agent cannot read its CPUs", strike: s.blindAgent},
+			{name: "the webhook is killed", strike: s.kill("webhook")},
+			{name: "the webhook is frozen", strike: s.freeze("webhook")},
+		}},
+		{15 * time.Second, []fault{
+			{name: "the leader is stopped", strike: s.stopLeader},
+			{name: "the leader is killed as a write lands", strike: s.killLeader},
+			{name: "the leader is frozen until deposed", strike: s.deposeLeader},
+			{name: "the standby is killed", strike: s.killStandby, slow: true},
+		}},
+		{150 * time.Second, []fault{{name: "the API server is killed", strike: s.restartAPIServer}}},
+		{90 * time.Second, []fault{{name: "Spot reclaims an instance", strike: s.reclaim, slow: true}}},
+	}
+}
+
+// ambush injects f for each action, and waits for the first call that it catches.
+func (s *soak) ambush(actions []string, f awssim.Fault, caught func(awssim.Call)) (hit bool, end func()) {
+	var once sync.Once
+	done := make(chan struct{})
+	f.Before = func(call awssim.Call) {
+		once.Do(func() { caught(call); close(done) })
+	}
+	var ends []func()
+	for _, f.Action = range actions {
+		ends = append(ends, s.cloud.Inject(f))
+	}
+	select {
+	case <-done:
+	case <-time.After(ambushTime + f.Delay):
+	}
+	hit = true
+	once.Do(func() { hit = false })
+	return hit, func() {
+		for _, end := range ends {
+			end()
+		}
+	}
+}
+
+func (s *soak) spoil(actions []string, f awssim.Fault) func(*rand.Rand) bool {
+	return func(random *rand.Rand) bool {
+		hit, end := s.ambush(actions, f, func(awssim.Call) {})
+		defer end()
+		if hit {
+			sleep(s.ctx, upTo(random, 2*time.Second+f.Stale))
+		}
+		return hit
+	}
+}
+
+func (s *soak) kill(command string) func(*rand.Rand) bool {
+	return func(random *rand.Rand) bool {
+		p, ok := pick(random, s.all(command))
+		if ok {
+			p.Kill()
+			s.changeLoad(random) // So that pods are created without it.
+			sleep(s.ctx, 2*time.Second)
+		}
+		return ok
+	}
+}
+
+func (s *soak) freeze(command string) func(*rand.Rand) bool {
+	return func(random *rand.Rand) bool {
+		p, ok := pick(random, s.all(command))
+		if ok {
+			p.Signal(syscall.SIGSTOP)
+			s.changeLoad(random)
+			sleep(s.ctx, time.Second+upTo(random, 5*time.Second))
+			p.Signal(syscall.SIGCONT)
+		}
+		return ok
+	}
+}
+
+func (s *soak) blindAgent(random *rand.Rand) bool {
+	m, ok := s.someMachine(random)
+	if ok {
+		m.unreadable.Store(true)
+		sleep(s.ctx, 4*time.Second+upTo(random, 2*time.Second))
+		m.unreadable.Store(false)
+	}
+	return ok
+}
+
+// leader waits for one, since the last fault may have left none.
+func (s *soak) leader(random *rand.Rand) (leader *process, found bool) {
+	_ = lab.Poll(s.ctx, lab.Patience, func() error { // That none came is for settle to report.
+		leader, found = pick(random, s.scalers(s.ctx, true))
+		return lab.Want(found, "no scaler leads")
+	})
+	return leader, found
+}
+
+func (s *soak) stopLeader(random *rand.Rand) bool {
+	leader, found := s.leader(random)
+	if found {
+		s.atWrite(awssim.Fault{}, leader, func(p *process) { p.Signal(syscall.SIGTERM) })
+		leader.Stop()
+	}
+	return found
+}
+
+func (s *soak) killLeader(random *rand.Rand) bool {
+	leader, found := s.leader(random)
+	if found {
+		s.atWrite(awssim.Fault{}, leader, func(p *process) { p.Kill() })
+	}
+	return found
+}
+
+// atWrite strikes the leader while it waits for the answer to a write, or without one if none comes.
+func (s *soak) atWrite(f awssim.Fault, leader *process, strike func(*process)) {
+	f.Times = 1
+	hit, end := s.ambush(writes, f, func(awssim.Call) { strike(leader) })
+	if end(); !hit {
+		strike(leader)
+	}
+}
+
+// deposeLeader refuses the write at which it freezes the leader, so that this has one to repeat when it thaws.
+func (s *soak) deposeLeader(random *rand.Rand) bool {
+	leader, found := s.leader(random)
+	if !found {
+		return false
+	}
+	s.atWrite(awssim.Fault{Error: awssim.Throttled}, leader, func(p *process) { p.Signal(syscall.SIGSTOP) })
+	defer leader.Signal(syscall.SIGCONT)
+	first := s.leaseHolder(s.ctx)
+	replaced := first != "" && lab.Poll(s.ctx, lab.Patience, func() error {
+		holder := s.leaseHolder(s.ctx)
+		return lab.Want(holder != first && holder != "" || leader.Exited(), "%s still holds the Lease", first)
+	}) == nil
+	if replaced {
+		leader.deposed.Store(true)
+		// Signatures have whole seconds.
+		s.recorder.with(func(c *promises.Checker) { c.Deposed(leader.id, time.Now().Add(-time.Second)) })
+	}
+	return replaced
+}
+
+func (s *soak) leaseHolder(ctx context.Context) string {
+	var lease coordinationv1.Lease
+	s.fail(s.lab.Client.Get(ctx, client.ObjectKey{Namespace: lab.SystemNamespace, Name: "spillway-scaler"}, &lease))
+	return ptr.Deref(lease.Spec.HolderIdentity, "")
+}
+
+func (s *soak) killStandby(random *rand.Rand) bool {
+	standby, found := pick(random, s.scalers(s.ctx, false))
+	if found {
+		standby.Kill()
+	}
+	return found
+}
+
+func (s *soak) restartAPIServer(random *rand.Rand) bool {
+	s.outage.Lock()
+	defer s.outage.Unlock()
+	s.recorder.with(func(c *promises.Checker) { c.APIServerStops(time.Now()) })
+	s.fail(s.lab.RestartAPIServer(s.ctx, upTo(random, 3*time.Second)))
+	s.recorder.with(func(c *promises.Checker) { c.APIServerIsBack(time.Now()) })
+	return true
+}
+
+func (s *soak) reclaim(random *rand.Rand) bool {
+	victim, found := pick(random, s.cloud.Instances(s.groups["spot"]))
+	if found {
+		s.cloud.Reclaim(victim.ID)
+	}
+	return found
+}

@@ -1,0 +1,156 @@
+package promises
+
+import (
+	"testing"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"spillway.sh/spillway/api/v1alpha1"
+	"spillway.sh/spillway/e2e/internal/awssim"
+)
+
+type story struct {
+	want Promise
+	tell func(*history)
+}
+
+const terminating = v1alpha1.RemovalTerminating
+
+// Beside each broken promise stands the nearest history that keeps it.
+func TestHistories(t *testing.T) {
+	for name, s := range map[string]story{
+		"nothing happens": {kept, func(*history) {}},
+
+		"a label slides":        {kept, func(h *history) { h.node("a", 100); h.node("a", 101) }},
+		"a label moves back":    {ClosingIsHarmless, func(h *history) { h.node("a", 100); h.node("a", 99) }},
+		"a label shuns its pod": {ClosingIsHarmless, func(h *history) { h.pod("p", stamped(100), on("a")); h.node("a", 0); h.node("a", 100) }},
+		"a label lands late":    {kept, func(h *history) { h.pod("p", stamped(100), on("a")); h.node("a", 100); h.node("a", 101) }},
+		"a hard taint": {ClosingIsHarmless, func(h *history) {
+			h.node("a", 0, corev1.Taint{Key: v1alpha1.TaintCPUPressure, Effect: corev1.TaintEffectNoSchedule})
+		}},
+		"a DaemonSet pod is steered": {ClosingIsHarmless, func(h *history) { h.pod("p", stamped(1), ownedBy("DaemonSet")) }},
+		"a pod is preempted":         {ClosingIsHarmless, func(h *history) { h.pod("a", disrupted(corev1.PodReasonPreemptionByScheduler)) }},
+		"relief that is off":         {ClosingIsHarmless, func(h *history) { h.pod("a", evicted) }},
+		"an undone drain's eviction": {kept, func(h *history) { h.node("a", 0, draining); h.node("a", 0); h.pod("a", evicted) }},
+
+		"a pod is held on":          {PodsAreNotHeld, func(h *history) { h.held(); h.beat(20) }},
+		"a pod is released":         {kept, func(h *history) { h.held(); h.beat(8); h.node("a", 101); h.beat(20) }},
+		"the machine stalls":        {kept, func(h *history) { h.held(); h.beat(2); h.at = h.at.Add(time.Hour); h.beat(2) }},
+		"watches are backing off":   {kept, func(h *history) { h.held(); h.APIServerStops(h.at); h.APIServerIsBack(h.at); h.beat(30) }},
+		"watches have long resumed": {PodsAreNotHeld, func(h *history) { h.held(); h.APIServerStops(h.at); h.APIServerIsBack(h.at); h.beat(45) }},
+		"the webhook stops a pod":   {PodsAreNotHeld, func(h *history) { h.event("replicaset-controller", "FailedCreate", "failed calling webhook") }},
+		"an outage stops a pod":     {kept, func(h *history) { h.event("replicaset-controller", "FailedCreate", "connection refused") }},
+
+		"terms are split":    {kept, func(h *history) { h.madeFrom(requiring([]requirement{inZone}), stamped(1, inZone)) }},
+		"terms are replaced": {RulesAreKept, func(h *history) { h.madeFrom(requiring([]requirement{inZone}), stamped(1)) }},
+		"terms are dropped":  {RulesAreKept, func(h *history) { h.madeFrom(requiring([]requirement{inZone})) }},
+		"a selector is dropped": {RulesAreKept, func(h *history) {
+			h.madeFrom(func(p *corev1.Pod) { p.Spec.NodeSelector = map[string]string{"a": "b"} })
+		}},
+		"spread is dropped": {RulesAreKept, func(h *history) {
+			h.madeFrom(func(p *corev1.Pod) { p.Spec.TopologySpreadConstraints = make([]corev1.TopologySpreadConstraint, 1) })
+		}},
+		"all is tolerated": {RulesAreKept, func(h *history) {
+			h.madeFrom(on(""), func(p *corev1.Pod) { p.Spec.Tolerations = []corev1.Toleration{{Operator: corev1.TolerationOpExists}} })
+		}},
+
+		"a drained node ends": {kept, func(h *history) {
+			h.drained()
+			h.pod("p", on("a"), ownedBy("DaemonSet"))
+			h.status(terminating)
+			h.terminate()
+		}},
+		"a busy node ends":        {OnlyDrainedInstancesEnd, func(h *history) { h.node("a", 0, draining); h.status(terminating); h.terminate() }},
+		"an open node ends":       {OnlyDrainedInstancesEnd, func(h *history) { h.gone("a"); h.status(terminating); h.terminate() }},
+		"a pod comes at the last": {kept, func(h *history) { h.drained(); h.status(terminating); h.pod("p", on("a")); h.terminate() }},
+		"AWS scales in":           {OnlyDrainedInstancesEnd, func(h *history) { h.cloud(func(g *Group) { g.Instances[0].ChosenBy = awssim.ByScaleIn }) }},
+		"AWS rebalances":          {OnlyDrainedInstancesEnd, func(h *history) { h.cloud(func(g *Group) { g.Instances[0].ChosenBy = awssim.ByRebalance }) }},
+		"AWS reclaims":            {kept, func(h *history) { h.cloud(func(g *Group) { g.Instances[0].ChosenBy = awssim.ByReclaim }) }},
+
+		"a marked pod is evicted": {MarkersAndBudgetsHold, func(h *history) { h.node("a", 0, draining); h.pod("a", protected, evicted) }},
+		"a budget is passed":      {MarkersAndBudgetsHold, func(h *history) { h.node("a", 0, draining); h.budget(nil); h.pod("a", evicted) }},
+		"a budget allows it": {kept, func(h *history) {
+			h.node("a", 0, draining)
+			h.budget(map[string]metav1.Time{"a": {}})
+			h.pod("a", evicted)
+		}},
+		"a shield is lifted":    {MarkersAndBudgetsHold, func(h *history) { h.pod("p", on("a"), protected); h.beat(20); h.unshield() }},
+		"as a marked pod comes": {kept, func(h *history) { h.beat(20); h.pod("p", on("a"), protected); h.unshield() }},
+
+		"above the maximum":       {GrowthIsBounded, func(h *history) { h.cloud(func(g *Group) { g.Desired = 6 }) }},
+		"below the minimum":       {GrowthIsBounded, func(h *history) { h.cloud(func(g *Group) { g.Desired = 0 }) }},
+		"three nodes at once":     {GrowthIsBounded, func(h *history) { h.launch("i-c"); h.launch("i-d"); h.launch("i-e") }},
+		"three nodes in due time": {kept, func(h *history) { h.launch("i-c"); h.launch("i-d"); h.at = h.at.Add(15 * time.Minute); h.launch("i-e") }},
+
+		"a termination with no record": {AnyProcessMayDie, func(h *history) { h.drained(); h.terminate() }},
+		"or after its undoing":         {AnyProcessMayDie, func(h *history) { h.drained(); h.status(terminating); h.status(); h.terminate() }},
+		"a deposed leader writes":      {AnyProcessMayDie, func(h *history) { h.Deposed("one", h.at); h.beat(1); h.write("ModifyFleet", "") }},
+		"its last write arrives":       {kept, func(h *history) { h.Deposed("one", h.at); h.write("ModifyFleet", "") }},
+
+		"a long dead agent's node goes": {UnknownIsNotZero, func(h *history) { h.reading("Open", time.Hour); h.status(v1alpha1.RemovalSettling) }},
+		"an agent dies, its node goes":  {UnknownIsNotZero, func(h *history) { h.reading("Open", 0); h.beat(60); h.status(v1alpha1.RemovalSettling) }},
+		"a blind agent's node goes":     {UnknownIsNotZero, func(h *history) { h.reading("Unknown", 0); h.beat(20); h.status(v1alpha1.RemovalSettling) }},
+		"before the news has come":      {kept, func(h *history) { h.beat(20); h.reading("Unknown", 0); h.status(v1alpha1.RemovalSettling) }},
+		"an idle node goes":             {kept, func(h *history) { h.reading("Open", 0); h.beat(20); h.status(v1alpha1.RemovalSettling) }},
+
+		"an event in the manual": {kept, func(h *history) { h.event("spillway-scaler", "Empty", ""); h.event("kubelet", "Other", "") }},
+		"an event that is not":   {ReasonsAreTyped, func(h *history) { h.event("spillway-scaler", "Other", "") }},
+		"a reading that is not":  {ReasonsAreTyped, func(h *history) { h.lease("a", `{"state":"Open"}`, h.at) }},
+		"a status that is not": {ReasonsAreTyped, func(h *history) {
+			h.Stored(h.at, &v1alpha1.NodeGroup{Status: v1alpha1.NodeGroupStatus{Conditions: []metav1.Condition{{Reason: "Other"}}}})
+		}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			h := newHistory(Limits{Min: 1, Max: 5, PressureNodes: 2})
+			s.tell(h)
+			wantOnly(t, h.Violations(), s.want)
+		})
+	}
+}
+
+func TestRelief(t *testing.T) {
+	for name, s := range map[string]story{
+		"an old pod":  {kept, func(h *history) { h.beat(5); h.pod("a", evicted) }},
+		"a young pod": {GrowthIsBounded, func(h *history) { h.pod("a", evicted) }},
+	} {
+		t.Run(name, func(t *testing.T) {
+			h := newHistory(Limits{Max: 5, ReliefAge: 5 * time.Second})
+			s.tell(h)
+			wantOnly(t, h.Violations(), s.want)
+		})
+	}
+}
+
+func TestUnsettled(t *testing.T) {
+	hopeless := func(p *corev1.Pod) { p.Labels = map[string]string{LabelHopeless: "true"} }
+	for name, s := range map[string]story{
+		"all is well":              {kept, func(*history) {}},
+		"a DaemonSet lacks a pod":  {ClosingIsHarmless, func(h *history) { h.Stored(h.at, &appsv1.DaemonSet{ObjectMeta: metav1.ObjectMeta{Name: "logs"}}) }},
+		"a pod and its node clash": {ClosingIsHarmless, func(h *history) { h.pod("a", stamped(100)); h.node("a", 100) }},
+		"a pod waits":              {PodsAreNotHeld, func(h *history) { h.pod("p") }},
+		"a shield is missing":      {MarkersAndBudgetsHold, func(h *history) { h.pod("a", protected) }},
+		"a node is empty":          {GrowthIsBounded, func(h *history) { h.gone("a") }},
+		"or perhaps not idle":      {kept, func(h *history) { h.gone("a"); h.reading("Open", time.Hour) }},
+		"or a spare":               {kept, func(h *history) { h.gone("a"); h.node("b", 0, corev1.Taint{Key: v1alpha1.TaintCPUPressure}) }},
+		"a shield is left":         {AnyProcessMayDie, func(h *history) { h.cloud(func(g *Group) { g.Instances[0].Protected = true }) }},
+		"a taint is left":          {AnyProcessMayDie, func(h *history) { h.node("a", 0, draining) }},
+		"a removal is left":        {AnyProcessMayDie, func(h *history) { h.status(terminating) }},
+		"a target is left lowered": {AnyProcessMayDie, func(h *history) { h.cloud(func(g *Group) { g.Desired = 1 }) }},
+		"a Node is left": {AnyProcessMayDie, func(h *history) {
+			h.cloud(func(g *Group) { g.Desired, g.Instances[0].ChosenBy = 1, awssim.ByCaller })
+		}},
+		"a Node is missing":        {AnyProcessMayDie, func(h *history) { h.Deleted(h.nodes["a"].Node) }},
+		"a node stays unexplained": {ReasonsAreTyped, func(h *history) { h.Stored(h.at, &v1alpha1.NodeGroup{}) }},
+		"a pod waits unexplained":  {ReasonsAreTyped, func(h *history) { h.pod("p", hopeless) }},
+		"a pod waits explained":    {kept, func(h *history) { h.pod("p", hopeless); h.event("spillway-scaler", "Empty", "") }},
+	} {
+		t.Run(name, func(t *testing.T) {
+			h := newHistory(Limits{Min: 1, Max: 5})
+			s.tell(h)
+			wantOnly(t, h.Unsettled(), s.want)
+		})
+	}
+}

@@ -1,0 +1,197 @@
+package promises
+
+import (
+	"net/url"
+	"slices"
+	"strconv"
+	"testing"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"spillway.sh/spillway/api/v1alpha1"
+	"spillway.sh/spillway/e2e/internal/awssim"
+)
+
+// history makes one up. It starts settled: the group "web" has the nodes a and b,
+// of the instances i-a and i-b, and each runs a pod of its name.
+type history struct {
+	*Checker
+
+	at    time.Time
+	group Group
+}
+
+func newHistory(limits Limits) *history {
+	h := &history{at: time.Unix(1e6, 0), Checker: New(Rules{
+		MaxPodWait: 10 * time.Second, Groups: map[string]Limits{"web": limits}, Reasons: map[string]bool{"Empty": true, "WellUsed": true},
+	})}
+	h.group.Group = awssim.Group{Kind: awssim.ASG, Name: "web", Desired: 2, Zones: []string{"z"}}
+	h.group.Instances = []awssim.Instance{{ID: "i-a", Hostname: "a"}, {ID: "i-b", Hostname: "b"}}
+	for i, in := range h.group.Instances {
+		h.group.Instances[i] = awssim.Instance{ID: in.ID, Hostname: in.Hostname, Group: "web", Zone: "z", Weight: 1}
+		h.node(in.Hostname, 0)
+		h.pod(in.Hostname, on(in.Hostname))
+	}
+	h.cloud(func(*Group) {})
+	h.status()
+	return h
+}
+
+func (h *history) cloud(change func(*Group)) {
+	h.group.Instances = slices.Clone(h.group.Instances)
+	change(&h.group)
+	h.Sees(h.at, h.group)
+}
+
+func (h *history) launch(id string) {
+	h.cloud(func(g *Group) {
+		g.Instances = append(g.Instances, awssim.Instance{ID: id, Group: "web", Launched: h.at})
+	})
+}
+
+func (h *history) node(name string, label int, taints ...corev1.Taint) {
+	n := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: corev1.NodeSpec{ProviderID: "aws:///z/i-" + name, Taints: taints}}
+	if label > 0 {
+		n.Labels = map[string]string{v1alpha1.LabelAdmitBefore: strconv.Itoa(label)}
+	}
+	h.Stored(h.at, n)
+}
+
+var draining = corev1.Taint{Key: v1alpha1.TaintDraining, Effect: corev1.TaintEffectNoSchedule}
+
+type change = func(*corev1.Pod)
+
+func (h *history) pod(name string, changes ...change) {
+	p := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: name, UID: "uid", CreationTimestamp: metav1.NewTime(h.at)}}
+	if last := h.pods[name]; last != nil {
+		p = last.DeepCopy()
+	}
+	for _, change := range changes {
+		change(p)
+	}
+	h.Stored(h.at, p)
+}
+
+func (h *history) gone(name string) {
+	h.Deleted(&corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: name}})
+}
+
+func on(node string) change {
+	return func(p *corev1.Pod) {
+		p.Spec.NodeName, p.Status.Conditions = node, []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}
+	}
+}
+
+func disrupted(reason string) change {
+	return func(p *corev1.Pod) {
+		p.Status.Conditions = append(p.Status.Conditions, corev1.PodCondition{Type: corev1.DisruptionTarget, Status: corev1.ConditionTrue, Reason: reason})
+	}
+}
+
+var evicted = disrupted("EvictionByEvictionAPI")
+
+func protected(p *corev1.Pod) { p.Annotations = map[string]string{safeToEvict: "false"} }
+
+func ownedBy(kind string) change {
+	return func(p *corev1.Pod) {
+		p.OwnerReferences = []metav1.OwnerReference{{Kind: kind, Name: "owner", Controller: new(true)}}
+	}
+}
+
+type requirement = corev1.NodeSelectorRequirement
+
+var inZone = requirement{Key: "zone", Operator: corev1.NodeSelectorOpIn, Values: []string{"z"}}
+
+func requiring(terms ...[]requirement) change {
+	selector := &corev1.NodeSelector{}
+	for _, term := range terms {
+		selector.NodeSelectorTerms = append(selector.NodeSelectorTerms, corev1.NodeSelectorTerm{MatchExpressions: term})
+	}
+	return func(p *corev1.Pod) {
+		p.Spec.Affinity = &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: selector}}
+	}
+}
+
+func stamped(stamp int, own ...requirement) change {
+	return requiring(
+		append([]requirement{{Key: v1alpha1.LabelAdmitBefore, Operator: corev1.NodeSelectorOpDoesNotExist}}, own...),
+		append([]requirement{{Key: v1alpha1.LabelAdmitBefore, Operator: corev1.NodeSelectorOpGt, Values: []string{strconv.Itoa(stamp)}}}, own...))
+}
+
+// madeFrom creates a pod whose ReplicaSet has the template.
+func (h *history) madeFrom(template change, changes ...change) {
+	var own corev1.Pod
+	template(&own)
+	h.Stored(h.at, &appsv1.ReplicaSet{ObjectMeta: metav1.ObjectMeta{Name: "owner"}, Spec: appsv1.ReplicaSetSpec{Template: corev1.PodTemplateSpec{Spec: own.Spec}}})
+	h.pod("new", append(changes, ownedBy("ReplicaSet"))...)
+}
+
+func (h *history) budget(granted map[string]metav1.Time) {
+	h.Stored(h.at, &policyv1.PodDisruptionBudget{
+		Spec: policyv1.PodDisruptionBudgetSpec{Selector: &metav1.LabelSelector{}}, Status: policyv1.PodDisruptionBudgetStatus{DisruptedPods: granted},
+	})
+}
+
+// status has a removal of node a in each of the phases.
+func (h *history) status(phases ...v1alpha1.RemovalPhase) {
+	blockers := []v1alpha1.Blocker{{Reason: "WellUsed"}}
+	group := &v1alpha1.NodeGroup{Status: v1alpha1.NodeGroupStatus{Nodes: []v1alpha1.NodeStanding{{Name: "a", Blockers: blockers}, {Name: "b", Blockers: blockers}}}}
+	for _, phase := range phases {
+		group.Status.Removals = append(group.Status.Removals, v1alpha1.Removal{Instance: "i-a", Node: "a", Reason: "Empty", Phase: phase})
+	}
+	h.Stored(h.at, group)
+}
+
+func (h *history) lease(name, annotation string, renewed time.Time) {
+	lease := &coordinationv1.Lease{
+		ObjectMeta: metav1.ObjectMeta{Namespace: systemNamespace, Name: name},
+		Spec:       coordinationv1.LeaseSpec{HolderIdentity: new("one"), RenewTime: new(metav1.NewMicroTime(renewed)), LeaseDurationSeconds: new(int32(90))},
+	}
+	if annotation != "" {
+		lease.Annotations = map[string]string{v1alpha1.AnnotationReading: annotation}
+	}
+	h.Stored(h.at, lease)
+}
+
+func (h *history) reading(state string, age time.Duration) {
+	h.lease("a", `{"state":"`+state+`","reason":"Empty"}`, h.at.Add(-age))
+}
+
+func (h *history) beat(times int) {
+	for range times {
+		h.at = h.at.Add(2 * time.Second)
+		h.lease(leaderLease, "", h.at)
+	}
+}
+
+func (h *history) write(action, params string) {
+	values, _ := url.ParseQuery(params)
+	h.Writing(h.at, Write{Call: awssim.Call{Action: action, Params: values}, Scaler: "one", Signed: h.at})
+}
+
+func (h *history) event(component, reason, message string) {
+	h.Stored(h.at, &corev1.Event{
+		Source: corev1.EventSource{Component: component}, Reason: reason, Message: message, InvolvedObject: corev1.ObjectReference{UID: "uid"},
+	})
+}
+
+func (h *history) terminate() { h.write("TerminateInstances", "InstanceId.1=i-a") }
+func (h *history) unshield() {
+	h.write("SetInstanceProtection", "InstanceIds.member.1=i-a&ProtectedFromScaleIn=false")
+}
+func (h *history) drained() { h.node("a", 0, draining); h.gone("a") }
+func (h *history) held()    { h.node("a", 100); h.pod("held", stamped(100)) }
+
+const kept Promise = 0
+
+func wantOnly(t *testing.T, got []Violation, want Promise) {
+	t.Helper()
+	if (want == kept) != (len(got) == 0) || slices.ContainsFunc(got, func(v Violation) bool { return v.Promise != want }) {
+		t.Errorf("got %v, want promise %d", got, want)
+	}
+}

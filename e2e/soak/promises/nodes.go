@@ -1,0 +1,122 @@
+package promises
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"spillway.sh/spillway/api/v1alpha1"
+)
+
+type node struct {
+	*corev1.Node
+
+	joined, stored int       // steps
+	lastDraining   time.Time // when it was last seen with the taint
+}
+
+func (c *Checker) nodeStored(object *corev1.Node) {
+	next := &node{Node: object, joined: c.step, stored: c.step}
+	if last := c.nodes[object.Name]; last != nil {
+		next.joined, next.lastDraining = last.joined, last.lastDraining
+		if last.draining() {
+			next.lastDraining = c.now
+		}
+		c.checkLabel(last, next)
+	}
+	c.nodes[object.Name] = next
+	for _, taint := range object.Spec.Taints {
+		allowed := corev1.TaintEffectPreferNoSchedule
+		if taint.Key == v1alpha1.TaintDraining {
+			allowed = corev1.TaintEffectNoSchedule
+		}
+		if strings.Contains(taint.Key, "spillway") && taint.Effect != allowed {
+			c.violate(ClosingIsHarmless, "node %s has the taint %s", object.Name, taint.ToString())
+		}
+	}
+}
+
+// checkLabel asks what a restarted kubelet would: whether its pods still match the node.
+func (c *Checker) checkLabel(last, next *node) {
+	before, wasClosed := last.label()
+	after, closed := next.label()
+	if !closed || wasClosed && before == after {
+		return
+	}
+	if wasClosed {
+		c.occasions["labels moved"]++
+	} else {
+		c.occasions["nodes closed"]++
+	}
+	if wasClosed && after < before {
+		c.violate(ClosingIsHarmless, "the label of node %s moved back from %d to %d", next.Name, before, after)
+	}
+	for _, p := range c.podsOn(next.Name) {
+		// The writer had read the last version, and could not know of a pod that came while it wrote.
+		if p.bound < last.stored && matches(&p.Spec, last.Node) && !matches(&p.Spec, next.Node) {
+			c.violate(ClosingIsHarmless, "pod %s no longer matches its node %s, whose label is now %d", p.Name, next.Name, after)
+		}
+	}
+}
+
+// label is 0 if it is malformed, since that admits no pod either.
+func (n *node) label() (value int64, closed bool) {
+	text, closed := n.Labels[v1alpha1.LabelAdmitBefore]
+	value, _ = strconv.ParseInt(text, 10, 64)
+	return value, closed
+}
+
+func (n *node) hasTaint(key string) bool {
+	return slices.ContainsFunc(n.Spec.Taints, func(t corev1.Taint) bool { return t.Key == key })
+}
+
+func (n *node) draining() bool { return n.hasTaint(v1alpha1.TaintDraining) }
+
+func (n *node) instance() string {
+	return n.Spec.ProviderID[strings.LastIndex(n.Spec.ProviderID, "/")+1:]
+}
+
+func (c *Checker) nodeOf(instance string) *node {
+	for _, n := range c.nodes {
+		if n.instance() == instance {
+			return n
+		}
+	}
+	return nil
+}
+
+func terms(spec *corev1.PodSpec) []corev1.NodeSelectorTerm {
+	if a := spec.Affinity; a != nil && a.NodeAffinity != nil && a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution != nil {
+		return a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms
+	}
+	return nil
+}
+
+// matches reports whether the node's labels meet the pod's required affinity.
+func matches(spec *corev1.PodSpec, n *corev1.Node) bool {
+	fails := func(r corev1.NodeSelectorRequirement) bool { return !meets(n.Labels, r) }
+	return terms(spec) == nil || slices.ContainsFunc(terms(spec), func(term corev1.NodeSelectorTerm) bool {
+		return !slices.ContainsFunc(term.MatchExpressions, fails)
+	})
+}
+
+func meets(labels map[string]string, r corev1.NodeSelectorRequirement) bool {
+	value, present := labels[r.Key]
+	switch r.Operator {
+	case corev1.NodeSelectorOpIn:
+		return present && slices.Contains(r.Values, value)
+	case corev1.NodeSelectorOpNotIn:
+		return !present || !slices.Contains(r.Values, value)
+	case corev1.NodeSelectorOpExists:
+		return present
+	case corev1.NodeSelectorOpDoesNotExist:
+		return !present
+	default:
+		number, err := strconv.ParseInt(value, 10, 64)
+		limit, _ := strconv.ParseInt(r.Values[0], 10, 64)
+		return err == nil && number != limit && (number > limit) == (r.Operator == corev1.NodeSelectorOpGt)
+	}
+}

@@ -1,0 +1,188 @@
+package soak
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"spillway.sh/spillway/api/v1alpha1"
+	"spillway.sh/spillway/e2e/internal/awssim"
+	"spillway.sh/spillway/e2e/internal/lab"
+	"spillway.sh/spillway/e2e/soak/promises"
+)
+
+const (
+	maxPodWait = 10 * time.Second
+	reliefAge  = 5 * time.Second
+
+	policyYAML = `
+apiVersion: spillway.sh/v1alpha1
+kind: PressurePolicy
+metadata: {name: %s}
+spec:
+  nodeSelector: {matchLabels: {pool: %[1]s}}
+  detection: {closeAfter: 4s, closeAfterWaiting: 2s, openAfter: 3s, warmUp: 0s}
+  maxPodWait: %s
+  relief: {enabled: %t, minPodAge: %s, cooldown: 15s}
+`
+)
+
+var scalerFlags = []string{
+	"--scan-interval=2s", "--scale-down-unneeded-time=2s", "--scale-down-delay-after-add=4s", "--scale-down-delay-after-failure=4s",
+}
+
+// pool is a group whose nodes have four cores and the label pool=name.
+type pool struct {
+	name   string
+	group  awssim.Group
+	limits promises.Limits
+	taints []corev1.Taint
+}
+
+var pools = []pool{
+	{
+		name:   "web",
+		group:  awssim.Group{Kind: awssim.ASG, Name: "web", Desired: 3, Zones: []string{awssim.ZoneA, awssim.ZoneB, awssim.ZoneC}},
+		limits: promises.Limits{Min: 1, Max: 7},
+	},
+	{
+		name:   "spot",
+		group:  awssim.Group{Kind: awssim.SpotFleet, Desired: 4, Overrides: []awssim.Override{{Type: awssim.DefaultType, Weight: 2}}},
+		limits: promises.Limits{Max: 10},
+	},
+	{
+		name:   "batch",
+		group:  awssim.Group{Kind: awssim.EC2Fleet, Desired: 2},
+		limits: promises.Limits{Min: 1, Max: 5, ReliefAge: reliefAge},
+	},
+	{ // One node holds all that its pods request, so it grows for pressure alone.
+		name:   "hot",
+		group:  awssim.Group{Kind: awssim.ASG, Name: "hot", Desired: 1},
+		limits: promises.Limits{Min: 1, Max: 6, PressureNodes: 2},
+		taints: []corev1.Taint{{Key: "hot", Effect: corev1.TaintEffectNoSchedule}},
+	},
+}
+
+// app is a Deployment whose replicas change at random, up to most.
+type app struct {
+	name              string
+	first, most, last int32
+	options           []lab.PodOption
+}
+
+func sized(request string, cores float64, more ...lab.PodOption) []lab.PodOption {
+	return append(more, lab.Requests(request, ""), lab.Uses(cores))
+}
+
+var (
+	neverEvict = lab.Annotated("cluster-autoscaler.kubernetes.io/safe-to-evict", "false")
+
+	apps = []app{
+		{"web", 9, 14, 1, sized("1200m", 0.3, inAnyOf("web"))},
+		{"either", 1, 5, 1, sized("700m", 0.2, inAnyOf("web", "spot"), lab.StopsAfter(2*time.Second))},
+		{"spread", 3, 4, 0, sized("200m", 0.1, overZones)},
+		{"budgeted", 3, 4, 2, sized("200m", 0.1, lab.Selecting("pool", "web"), lab.StartsAfter(time.Second))},
+		{"frozen", 1, 1, 0, sized("100m", 0.1, lab.Selecting("pool", "spot"))},
+		{"kept", 3, 2, 1, sized("100m", 0.1, lab.Selecting("pool", "web"), neverEvict)},
+		{"kept-batch", 1, 1, 0, sized("100m", 1, lab.Selecting("pool", "batch"), neverEvict)},
+		{"jobs", 5, 7, 0, sized("1500m", 1.2, lab.Selecting("pool", "spot"), lab.StopsAfter(time.Second))},
+		{"builds", 4, 7, 1, sized("100m", 1.3, lab.Selecting("pool", "batch"))},
+		{"hogs", 4, 7, 1, sized("50m", 1.3, lab.Selecting("pool", "hot"), lab.Tolerating("hot"))},
+		{"hopeless", 0, 2, 1, sized("64", 0, lab.Labelled(promises.LabelHopeless, "true"))},
+	}
+)
+
+func inAnyOf(names ...string) lab.PodOption {
+	selector := &corev1.NodeSelector{}
+	for _, name := range names {
+		selector.NodeSelectorTerms = append(selector.NodeSelectorTerms, corev1.NodeSelectorTerm{
+			MatchExpressions: []corev1.NodeSelectorRequirement{{Key: "pool", Operator: corev1.NodeSelectorOpIn, Values: []string{name}}},
+		})
+	}
+	return func(pod *corev1.Pod) {
+		pod.Spec.Affinity = &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: selector}}
+	}
+}
+
+func overZones(pod *corev1.Pod) {
+	pod.Spec.TopologySpreadConstraints = []corev1.TopologySpreadConstraint{{
+		MaxSkew: 2, TopologyKey: corev1.LabelTopologyZone, WhenUnsatisfiable: corev1.DoNotSchedule,
+		LabelSelector: &metav1.LabelSelector{MatchLabels: pod.Labels},
+	}}
+}
+
+// addPools returns each group's limits, by its name in AWS.
+func (s *soak) addPools() map[string]promises.Limits {
+	limits, policies := map[string]promises.Limits{}, ""
+	for _, p := range pools {
+		nodes := lab.Nodes{Labels: map[string]string{"pool": p.name}, Taints: p.taints, ReadyAfter: 2 * time.Second}
+		id, err := s.cloud.AddGroup(s.ctx, p.group, nodes)
+		s.lab.Must(err)
+		spec := map[awssim.Kind]v1alpha1.NodeGroupSpec{
+			awssim.ASG: {AutoScalingGroup: id}, awssim.SpotFleet: {SpotFleet: id}, awssim.EC2Fleet: {EC2Fleet: id},
+		}[p.group.Kind]
+		spec.MinCapacity, spec.MaxCapacity = new(int32(p.limits.Min)), new(int32(p.limits.Max))
+		spec.Template = v1alpha1.NodeTemplate{Labels: nodes.Labels, Taints: p.taints}
+		if p.limits.PressureNodes == 0 { // Or the group would be done with pressure in its first minute.
+			spec.ScaleUp.PressureLimitPercent = new(int32(10000))
+		}
+		s.lab.Create(&v1alpha1.NodeGroup{ObjectMeta: metav1.ObjectMeta{Name: p.name}, Spec: spec})
+		limits[id], s.groups[p.name] = p.limits, id
+		policies += "---" + fmt.Sprintf(policyYAML, p.name, maxPodWait, p.limits.ReliefAge > 0, reliefAge)
+	}
+	s.lab.Apply(policies)
+	return limits
+}
+
+// silence leaves a node empty, with the expired reading of an idle machine. It must never be removed.
+func (s *soak) silence(name string) {
+	s.silentNode = name
+	s.lab.UpdateNode(name, func(node *corev1.Node) { node.Spec.Unschedulable = true })
+	s.lab.Create(&coordinationv1.Lease{
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace: lab.SystemNamespace, Name: name, Labels: map[string]string{v1alpha1.LabelReading: "cpu"},
+			Annotations: map[string]string{
+				v1alpha1.AnnotationReading: `{"v":1,"state":"Open","reason":"CPUAvailable","mode":"Steer","load":{"cpus":4,"signal":"BusyOnly","busyPercent":1}}`,
+			},
+		},
+		Spec: coordinationv1.LeaseSpec{LeaseDurationSeconds: new(int32(90)), RenewTime: new(metav1.NewMicroTime(time.Now().Add(-time.Hour)))},
+	})
+}
+
+func (s *soak) addApps() {
+	for name, unavailable := range map[string]int32{"budgeted": 1, "frozen": 0} {
+		s.lab.Create(&policyv1.PodDisruptionBudget{
+			ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, Name: name},
+			Spec: policyv1.PodDisruptionBudgetSpec{
+				MaxUnavailable: new(intstr.FromInt32(unavailable)), Selector: &metav1.LabelSelector{MatchLabels: map[string]string{"app": name}},
+			},
+		})
+	}
+	s.lab.Create(lab.DaemonSet("logs", sized("50m", 0.05, lab.Tolerating("hot"))...))
+	for _, a := range apps {
+		s.lab.Create(lab.Deployment(a.name, a.first, a.options...))
+	}
+}
+
+func (s *soak) scale(name string, replicas int32) {
+	s.journal.note("load: %s has %d replicas", name, replicas)
+	deployment := &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, Name: name}}
+	patch := client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"spec":{"replicas":%d}}`, replicas))
+	s.fail(s.lab.Client.Patch(s.ctx, deployment, patch))
+}
+
+func (s *soak) changeLoad(random *rand.Rand) {
+	a, _ := pick(random, apps)
+	// The ends of the range are what makes groups grow and shrink.
+	replicas, _ := pick(random, []int32{0, a.most, random.Int32N(a.most + 1)})
+	s.scale(a.name, replicas)
+}
