@@ -56,7 +56,7 @@ func (a *agent) resume(ctx context.Context, api client.Reader) error {
 		return fmt.Errorf("read the Node of --node-name %q (it must be a name in kubectl get nodes): %w", a.name, err)
 	}
 	current := marks.Read(a.node)
-	a.detector.closed = current.Soft || current.Hard
+	a.detector.closed = current.Closed()
 
 	lease := &coordinationv1.Lease{}
 	switch err := api.Get(ctx, a.publisher.key, lease); {
@@ -128,7 +128,7 @@ func (a *agent) pass(ctx context.Context, sample bool) (time.Duration, error) {
 		r.Reason = reason.MarksUnconfirmed
 	}
 	a.metrics.show(r)
-	a.publisher.offer(offer{node: a.node, reading: r})
+	a.publisher.offer(offer{node: a.node, reading: r, paced: a.paced(now)})
 	return again, nil
 }
 

@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"spillway.sh/spillway/api/v1alpha1"
+	"spillway.sh/spillway/internal/apiclock"
 	"spillway.sh/spillway/internal/marks"
 	"spillway.sh/spillway/internal/reading"
 	"spillway.sh/spillway/internal/reason"
@@ -26,10 +27,6 @@ func (a *agent) mark(ctx context.Context) (again time.Duration, confirmed bool) 
 		a.rehearse()
 		return 0, true
 	}
-	mode := v1alpha1.ModeObserve
-	if a.detector.closed {
-		mode = a.settings.Mode
-	}
 	for range writesPerPass {
 		begun := time.Now() // before the clock is read, so that a stall counts against the timeout
 		now, ok := a.clock.Now()
@@ -37,7 +34,7 @@ func (a *agent) mark(ctx context.Context) (again time.Duration, confirmed bool) 
 			break
 		}
 		current := marks.Read(a.node)
-		step := a.keeper.Next(current, mode, a.settings.MaxPodWait, now)
+		step := a.nextStep(current, now)
 		if step.Marks == current {
 			return step.Again, !a.keeper.Unconfirmed()
 		}
@@ -55,6 +52,21 @@ func (a *agent) mark(ctx context.Context) (again time.Duration, confirmed bool) 
 		a.announce(current, step)
 	}
 	return 0, false
+}
+
+func (a *agent) nextStep(current marks.Marks, now apiclock.Span) marks.Step {
+	switch {
+	case a.detector.closed:
+		return a.keeper.Next(current, a.settings.Mode, a.settings.MaxPodWait, now)
+	case a.paced(now):
+		return a.keeper.Pace(current, a.settings.MaxPodWait, now)
+	}
+	return a.keeper.Next(current, v1alpha1.ModeObserve, a.settings.MaxPodWait, now)
+}
+
+// paced reports whether the scaler lets held pods onto the node by its readings.
+func (a *agent) paced(now apiclock.Span) bool {
+	return a.settings.Mode == v1alpha1.ModeSteer && now.Earliest.Before(marks.PacedUntil(a.node, now))
 }
 
 func (a *agent) write(ctx context.Context, want marks.Marks, deadline time.Time) error {
@@ -75,7 +87,8 @@ func (a *agent) announce(before marks.Marks, step marks.Step) {
 	case step.Replaces:
 		a.events.Eventf(a.node, corev1.EventTypeWarning, string(reason.LabelReplaced),
 			"Replaced the value %q of %s: let only Spillway write that label", before.Label, v1alpha1.LabelAdmitBefore)
-	case !after.Any():
+	case !after.Closed() && !before.Closed():
+	case !after.Closed():
 		a.events.Eventf(a.node, corev1.EventTypeNormal, string(reason.NodeOpened),
 			"Opened in mode %s: %s", a.settings.Mode, describe(a.verdict.Load))
 	case after.Soft != before.Soft || after.Hard != before.Hard || after.Labelled != before.Labelled:

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"math"
 	"sync/atomic"
 	"time"
 
@@ -18,7 +19,12 @@ import (
 	"spillway.sh/spillway/internal/reason"
 )
 
-const leaseTimeout = 10 * time.Second
+const (
+	leaseTimeout = 10 * time.Second
+	// Pods wait for a paced node's next reading, so it comes this often, and
+	// as soon as a window has passed if the busy share has moved by pacedChange points.
+	pacedInterval, pacedChange = 10 * time.Second, 10
+)
 
 // publisher writes the Lease on its own goroutine, so that it never delays the
 // label. It writes only when offered a reading: a stuck agent's Lease expires.
@@ -35,6 +41,7 @@ type publisher struct {
 type offer struct {
 	node    *corev1.Node
 	reading reading.Reading
+	paced   bool
 }
 
 // offer replaces one that is still waiting. It is for one goroutine only.
@@ -59,7 +66,7 @@ func (p *publisher) Start(ctx context.Context) error {
 			return nil
 		case o := <-p.offers:
 			now := time.Now()
-			if retry.waiting(now) || p.current.Load() && !due(last, o.reading, now.Sub(written)) {
+			if retry.waiting(now) || p.current.Load() && !o.due(last, now.Sub(written)) {
 				continue
 			}
 			err := p.write(ctx, o)
@@ -73,7 +80,12 @@ func (p *publisher) Start(ctx context.Context) error {
 }
 
 // due leaves out most changes of reason: a load near a threshold would write every second.
-func due(last, next reading.Reading, age time.Duration) bool {
+func (o offer) due(last reading.Reading, age time.Duration) bool {
+	next := o.reading
+	moved := last.Load != nil && next.Load != nil && math.Abs(next.Load.BusyPercent-last.Load.BusyPercent) >= pacedChange
+	if o.paced && (age >= pacedInterval || moved && age >= window*sampleInterval) {
+		return true
+	}
 	return age >= reading.Interval || next.State != last.State || next.Mode != last.Mode ||
 		(next.Reason == reason.MarksUnconfirmed) != (last.Reason == reason.MarksUnconfirmed)
 }

@@ -56,6 +56,8 @@ func (o *options) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&o.statusName, "status-config-map-name", "cluster-autoscaler-status", "name of that ConfigMap, and of Cluster Autoscaler's own")
 	flags.BoolVar(&o.leaderElect, "leader-elect", true, "act only while holding the Lease "+leaseName)
 	flags.StringVar(&o.queue, "interruption-queue", "", "URL or name of the SQS queue that gets Spot notices and termination lifecycle hooks")
+	flags.IntVar(&s.ReliefLimit, "relief-limit", s.ReliefLimit, "most pods in the cluster that are moved off overloaded nodes within a cooldown; 0 turns relief off")
+	flags.BoolVar(&s.ShieldBusyNodes, "shield-busy-nodes", false, "keep another autoscaler from removing nodes that are really busy, by its scale-down-disabled annotation")
 	o.addScaleDownFlags(flags)
 	addIdleFlags(flags)
 }

@@ -40,6 +40,7 @@ type loop struct {
 	poller *poller
 	board  *statusBoard
 	inbox  *inbox
+	meter  *usageMeter
 	memory plan.Memory
 	// seed stays the same while a choice waits for a fresh read, or the random expander would choose again.
 	seed uint64
@@ -69,6 +70,8 @@ func (l *loop) Start(ctx context.Context) error {
 		l.pacer.notify(cluster.Major)
 	})
 	l.herald = act.NewHerald(l.recorder)
+	l.meter = newUsageMeter(l.core, func() { l.pacer.notify(cluster.Minor) })
+	go l.meter.run(ctx)
 	go l.ledger.Run(ctx)
 	go l.herald.Run(ctx)
 	go l.poller.run(ctx, l.scanInterval)
@@ -106,7 +109,7 @@ func (l *loop) turn(ctx context.Context) {
 	messages, notices := l.inbox.take()
 	p := plan.Make(plan.Input{
 		Now: now, Settings: l.settings, Cluster: l.watcher.Snapshot(), Groups: groups,
-		Reads: reads, Outcomes: l.actor.Outcomes(), Notices: notices, Memory: l.memory, Seed: l.seed,
+		Reads: reads, Outcomes: l.actor.Outcomes(), Notices: notices, Usage: l.meter.usage(), Memory: l.memory, Seed: l.seed,
 	})
 	observePlan(p, time.Since(began))
 
@@ -115,6 +118,7 @@ func (l *loop) turn(ctx context.Context) {
 	l.poller.watch(l.targets(groups), p.Follow)
 	l.poller.refresh(ctx, p.Refresh...)
 	l.poller.inspect(ctx, p.Inspect)
+	l.meter.keep(p.UsageAge)
 	go l.inbox.settle(ctx, messages, p.Receipts)
 	l.herald.Announce(p.Notices)
 	l.board.show(p, now.Earliest)

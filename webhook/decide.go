@@ -46,7 +46,7 @@ func decide(pod corev1.Pod, s situation) (corev1.Pod, steer.Decision) {
 		if s.nodes.blocked {
 			steer.Tolerate(&want.Spec, steer.BlockToleration())
 		}
-	case !s.nodes.closed:
+	case !s.nodes.closed && pod.Annotations[v1alpha1.AnnotationExpectedCPU] == "": // With it, the pod can be paced onto new nodes.
 		d.Reason = reason.NoNodeClosed
 	case s.now.IsZero():
 		d.Reason = reason.WebhookTimeUnknown

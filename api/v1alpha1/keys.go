@@ -14,11 +14,25 @@ const (
 	TaintDraining = "spillway.sh/draining"
 	// LabelGroup names the NodeGroup of a node whose group the scaler may grow.
 	LabelGroup = "spillway.sh/group"
+	// AnnotationPacedUntil, a time in RFC 3339, asks the agent to leave the
+	// admit-before label on its node while that is open: the scaler moves it.
+	AnnotationPacedUntil = "spillway.sh/paced-until"
+	// AnnotationShielded says that Cluster Autoscaler's scale-down-disabled
+	// annotation on this node was set by --shield-busy-nodes.
+	AnnotationShielded = "spillway.sh/shielded"
 )
 
 // KeySteer is a pod annotation or a namespace label that opts pods in to ("true")
 // or out of ("false") being held off closed nodes. The pod's value wins.
 const KeySteer = "spillway.sh/steer"
+
+// KeyRelieve is a pod annotation or a namespace label that lets ("true") or
+// forbids ("false") moving pods off an overloaded node. The pod's value wins,
+// and both win over the PressurePolicy.
+const KeyRelieve = "spillway.sh/relieve"
+
+// AnnotationExpectedCPU, a quantity such as 2 or 500m, is what a pod will really use.
+const AnnotationExpectedCPU = "spillway.sh/expected-cpu"
 
 // Keys on the Lease that an agent publishes for its node.
 const (

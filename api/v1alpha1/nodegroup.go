@@ -116,13 +116,14 @@ type ScaleUp struct {
 	// Enabled lets the group grow. Unset means true.
 	// +optional
 	Enabled *bool `json:"enabled,omitempty"`
-	// SpareNodes is reserved for growth with no pending pod. It has no effect yet.
+	// SpareNodes is how many open nodes with real headroom the group keeps while
+	// it has an overloaded one. Unset means 1.
 	// +optional
 	// +kubebuilder:validation:Minimum=0
 	SpareNodes *int32 `json:"spareNodes,omitempty"`
-	// PressureLimitPercent bounds the capacity bought for held pods in any 15
-	// minutes, as a share of the group. Two nodes are always allowed. Unset
-	// means 50.
+	// PressureLimitPercent bounds the capacity bought in any 15 minutes for real
+	// load that requests do not show, as a share of the group. Two nodes are
+	// always allowed. Unset means 50.
 	// +optional
 	// +kubebuilder:validation:Minimum=0
 	PressureLimitPercent *int32 `json:"pressureLimitPercent,omitempty"`

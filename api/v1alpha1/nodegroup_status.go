@@ -15,6 +15,8 @@ const (
 	ConditionConfigValid = "ConfigValid"
 	// ConditionZonesSteady is false while AWS may kill a NodeGroup's nodes to even out its zones, or they cannot be evened out.
 	ConditionZonesSteady = "ZonesSteady"
+	// ConditionEffective is false while a field of a PressurePolicy does nothing on some of its nodes.
+	ConditionEffective = "Effective"
 )
 
 // NodeGroupStatus is what the scaler sees of a group and remembers about it.
@@ -68,6 +70,10 @@ type NodeGroupStatus struct {
 	// +optional
 	// +listType=atomic
 	Removals []Removal `json:"removals,omitempty"`
+	// Reliefs are the moves of pods off overloaded nodes whose cooldown still runs. Each is stored before it is made.
+	// +optional
+	// +listType=atomic
+	Reliefs []NodeRelief `json:"reliefs,omitempty"`
 	// Protections are the instances on which the scaler set scale-in protection.
 	// +optional
 	// +listType=atomic
@@ -178,7 +184,7 @@ type Purchase struct {
 	Time metav1.Time `json:"time"`
 	// Nodes is how many nodes it should bring.
 	Nodes int32 `json:"nodes"`
-	// PressureNodes is how many of them are for pods that only overload keeps off existing nodes.
+	// PressureNodes is how many of them are for real load that requests do not show.
 	// +optional
 	PressureNodes int32 `json:"pressureNodes,omitempty"`
 	// Owners are the workloads that it is for. The list is dropped once the nodes have been judged.

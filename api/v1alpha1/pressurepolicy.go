@@ -79,7 +79,7 @@ type PressurePolicySpec struct {
 	// +kubebuilder:validation:MaxLength=32
 	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]{1,5}([.][0-9]+)?(ms|s|m|h))+$') && duration(self) >= duration('5s') && duration(self) <= duration('24h')",message="give a duration from 5s to 24h with its unit, such as 90s or 5m"
 	MaxPodWait *metav1.Duration `json:"maxPodWait,omitempty"`
-	// Relief is reserved for moving pods off overloaded nodes. It has no effect yet.
+	// Relief says when pods are moved off a node on which they starve.
 	// +optional
 	// +kubebuilder:default={}
 	Relief Relief `json:"relief,omitzero"`
@@ -139,20 +139,21 @@ type Detection struct {
 	WarmUp *metav1.Duration `json:"warmUp,omitempty"`
 }
 
-// Relief is reserved for moving pods off overloaded nodes. It has no effect yet.
+// Relief says when pods are moved off a node on which they starve.
 type Relief struct {
-	// Enabled is reserved for letting pods be moved. It has no effect yet.
+	// Enabled lets pods be moved unless they or their namespace opt out. A Job's
+	// pods would lose their work, so they must opt in.
 	// +optional
 	// +kubebuilder:default=false
 	Enabled bool `json:"enabled,omitempty"`
-	// MinPodAge is reserved for the age below which a pod stays. It has no effect yet.
+	// MinPodAge is how long a pod must have run before it may be moved.
 	// +optional
 	// +kubebuilder:default="5m"
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:MaxLength=32
 	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]{1,5}([.][0-9]+)?(ms|s|m|h))+$') && duration(self) <= duration('24h')",message="give a duration up to 24h with its unit, such as 90s or 5m"
 	MinPodAge *metav1.Duration `json:"minPodAge,omitempty"`
-	// Cooldown is reserved for the pause between moves. It has no effect yet.
+	// Cooldown is how long a node, and each workload whose pod was moved, is then left alone.
 	// +optional
 	// +kubebuilder:default="5m"
 	// +kubebuilder:validation:Type=string

@@ -4,7 +4,8 @@
 // One invariant governs the label: a steered pod that was placed on a node keeps
 // matching it, or the kubelet would fail the pod. Removing the label and moving
 // it forward are always safe. Adding it is safe only if its value is later than
-// the stamp of every pod placed so far, which is Keeper's job.
+// the stamp of every pod placed so far. That is Keeper's job, and holds of itself
+// on a node that has never taken a pod.
 package marks
 
 import (
@@ -42,6 +43,9 @@ func Read(node *corev1.Node) Marks {
 
 // Any reports whether there is a mark at all.
 func (m Marks) Any() bool { return m != Marks{} }
+
+// Closed reports whether the node is marked as overloaded. A label alone only paces an open node.
+func (m Marks) Closed() bool { return m.Soft || m.Hard }
 
 // Apply returns a copy of node that carries exactly these marks; Marks{} clears
 // them. Other taints keep their order. Write the copy against the node's

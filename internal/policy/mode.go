@@ -34,10 +34,14 @@ func hasAccelerator(node *corev1.Node) bool {
 		return true
 	}
 	for name, quantity := range node.Status.Allocatable {
-		named := func(prefix string) bool { return strings.HasPrefix(string(name), prefix) }
-		if !quantity.IsZero() && slices.ContainsFunc(acceleratorResources, named) {
+		if !quantity.IsZero() && IsAccelerator(name) {
 			return true
 		}
 	}
 	return false
+}
+
+// IsAccelerator reports whether a resource is a GPU or the like.
+func IsAccelerator(name corev1.ResourceName) bool {
+	return slices.ContainsFunc(acceleratorResources, func(prefix string) bool { return strings.HasPrefix(string(name), prefix) })
 }

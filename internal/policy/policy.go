@@ -22,6 +22,13 @@ type Settings struct {
 	Mode       v1alpha1.Mode
 	Detection  Detection
 	MaxPodWait time.Duration
+	Relief     Relief
+}
+
+// Relief is v1alpha1.Relief with its defaults filled in.
+type Relief struct {
+	Enabled             bool
+	MinPodAge, Cooldown time.Duration
 }
 
 // Detection is v1alpha1.Detection with its defaults filled in. Shares are in percent.
@@ -89,24 +96,26 @@ func compile(policy *v1alpha1.PressurePolicy) (compiled, error) {
 
 // withDefaults repeats the schema's defaults, for nodes that have no policy.
 func withDefaults(policy *v1alpha1.PressurePolicy) Settings {
-	detection := policy.Spec.Detection
+	detection, relief := policy.Spec.Detection, policy.Spec.Relief
 	return Settings{
 		Policy:     policy.Name,
 		Mode:       policy.Spec.Mode,
-		MaxPodWait: durationOr(policy.Spec.MaxPodWait, 5*time.Minute),
+		MaxPodWait: DurationOr(policy.Spec.MaxPodWait, 5*time.Minute),
 		Detection: Detection{
 			CloseAbove:        float64(ptr.Deref(detection.CloseAbovePercent, 90)),
 			OpenBelow:         float64(ptr.Deref(detection.OpenBelowPercent, 75)),
 			Waiting:           float64(ptr.Deref(detection.WaitingPercent, 25)),
-			CloseAfter:        durationOr(detection.CloseAfter, time.Minute),
-			CloseAfterWaiting: durationOr(detection.CloseAfterWaiting, 10*time.Second),
-			OpenAfter:         durationOr(detection.OpenAfter, time.Minute),
-			WarmUp:            durationOr(detection.WarmUp, time.Minute),
+			CloseAfter:        DurationOr(detection.CloseAfter, time.Minute),
+			CloseAfterWaiting: DurationOr(detection.CloseAfterWaiting, 10*time.Second),
+			OpenAfter:         DurationOr(detection.OpenAfter, time.Minute),
+			WarmUp:            DurationOr(detection.WarmUp, time.Minute),
 		},
+		Relief: Relief{Enabled: relief.Enabled, MinPodAge: DurationOr(relief.MinPodAge, 5*time.Minute), Cooldown: DurationOr(relief.Cooldown, 5*time.Minute)},
 	}
 }
 
-func durationOr(set *metav1.Duration, fallback time.Duration) time.Duration {
+// DurationOr returns an optional field's value.
+func DurationOr(set *metav1.Duration, fallback time.Duration) time.Duration {
 	if set == nil {
 		return fallback
 	}

@@ -36,8 +36,8 @@ const (
 	AtMaximum Reason = "AtMaximum"
 	// MaxNodesTotal: the cluster has as many nodes as --max-nodes-total allows.
 	MaxNodesTotal Reason = "MaxNodesTotal"
-	// PressureLimit: the group has bought as much for held pods in 15 minutes as pressureLimitPercent allows.
-	// They run on overloaded nodes after maxPodWait.
+	// PressureLimit: the group has bought as much for real load in 15 minutes as pressureLimitPercent allows.
+	// Held pods run as nodes cool, or on overloaded nodes after maxPodWait.
 	PressureLimit Reason = "PressureLimit"
 	// ClusterUnhealthy: more than 45% of the nodes, and more than three, are unready, so nothing is added or
 	// removed. The fault is likely to be in the network or the control plane.

@@ -151,15 +151,16 @@ spec:
                     type: boolean
                   pressureLimitPercent:
                     description: |-
-                      PressureLimitPercent bounds the capacity bought for held pods in any 15
-                      minutes, as a share of the group. Two nodes are always allowed. Unset
-                      means 50.
+                      PressureLimitPercent bounds the capacity bought in any 15 minutes for real
+                      load that requests do not show, as a share of the group. Two nodes are
+                      always allowed. Unset means 50.
                     format: int32
                     minimum: 0
                     type: integer
                   spareNodes:
-                    description: SpareNodes is reserved for growth with no pending
-                      pod. It has no effect yet.
+                    description: |-
+                      SpareNodes is how many open nodes with real headroom the group keeps while
+                      it has an overloaded one. Unset means 1.
                     format: int32
                     minimum: 0
                     type: integer
@@ -467,15 +468,16 @@ spec:
                         type: boolean
                       pressureLimitPercent:
                         description: |-
-                          PressureLimitPercent bounds the capacity bought for held pods in any 15
-                          minutes, as a share of the group. Two nodes are always allowed. Unset
-                          means 50.
+                          PressureLimitPercent bounds the capacity bought in any 15 minutes for real
+                          load that requests do not show, as a share of the group. Two nodes are
+                          always allowed. Unset means 50.
                         format: int32
                         minimum: 0
                         type: integer
                       spareNodes:
-                        description: SpareNodes is reserved for growth with no pending
-                          pod. It has no effect yet.
+                        description: |-
+                          SpareNodes is how many open nodes with real headroom the group keeps while
+                          it has an overloaded one. Unset means 1.
                         format: int32
                         minimum: 0
                         type: integer
@@ -680,8 +682,8 @@ spec:
                       type: array
                       x-kubernetes-list-type: atomic
                     pressureNodes:
-                      description: PressureNodes is how many of them are for pods
-                        that only overload keeps off existing nodes.
+                      description: PressureNodes is how many of them are for real
+                        load that requests do not show.
                       format: int32
                       type: integer
                     time:
@@ -691,6 +693,55 @@ spec:
                   required:
                   - nodes
                   - time
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
+              reliefs:
+                description: Reliefs are the moves of pods off overloaded nodes whose
+                  cooldown still runs. Each is stored before it is made.
+                items:
+                  description: NodeRelief is one move of pods off an overloaded node.
+                  properties:
+                    node:
+                      description: Node is the node's name.
+                      type: string
+                    pods:
+                      description: Pods are those that were chosen.
+                      items:
+                        description: MovedPod is a pod that is evicted to relieve
+                          its node.
+                        properties:
+                          name:
+                            description: Name is its namespace and name.
+                            type: string
+                          owner:
+                            description: Owner is its controller, as Kind/namespace/name.
+                            type: string
+                          uid:
+                            description: UID tells it from a replacement with the
+                              same name.
+                            type: string
+                        required:
+                        - name
+                        - owner
+                        - uid
+                        type: object
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    time:
+                      description: Time is when they were chosen.
+                      format: date-time
+                      type: string
+                    until:
+                      description: Until is when the cooldown of the node and of the
+                        pods' owners ends.
+                      format: date-time
+                      type: string
+                  required:
+                  - node
+                  - pods
+                  - time
+                  - until
                   type: object
                 type: array
                 x-kubernetes-list-type: atomic

@@ -232,13 +232,13 @@ spec:
                 type: integer
               relief:
                 default: {}
-                description: Relief is reserved for moving pods off overloaded nodes.
-                  It has no effect yet.
+                description: Relief says when pods are moved off a node on which they
+                  starve.
                 properties:
                   cooldown:
                     default: 5m
-                    description: Cooldown is reserved for the pause between moves.
-                      It has no effect yet.
+                    description: Cooldown is how long a node, and each workload whose
+                      pod was moved, is then left alone.
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
@@ -248,13 +248,14 @@ spec:
                         && duration(self) <= duration('24h')
                   enabled:
                     default: false
-                    description: Enabled is reserved for letting pods be moved. It
-                      has no effect yet.
+                    description: |-
+                      Enabled lets pods be moved unless they or their namespace opt out. A Job's
+                      pods would lose their work, so they must opt in.
                     type: boolean
                   minPodAge:
                     default: 5m
-                    description: MinPodAge is reserved for the age below which a pod
-                      stays. It has no effect yet.
+                    description: MinPodAge is how long a pod must have run before
+                      it may be moved.
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:

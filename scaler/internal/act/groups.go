@@ -101,7 +101,7 @@ func (a *Actor) terminate(ctx context.Context, t plan.Termination) error {
 		return changed("the instance is not in service in the group")
 	}
 	if t.Node != nil {
-		_, err = a.confirm(ctx, *t.Node)
+		_, err = a.confirm(ctx, *t.Node, isDraining)
 	} else {
 		err = a.confirmUnjoined(ctx, t.Instance)
 	}

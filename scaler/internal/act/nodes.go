@@ -43,16 +43,18 @@ func (a *Actor) deleteNode(ctx context.Context, d plan.NodeDeletion) error {
 	return nil
 }
 
-// confirm asks the API server whether a node that is being removed is as the plan
-// judged it: still tainted, and with no pod or marker that the plan did not see.
+func isDraining(n *snapshot.Node) bool { return n.HasTaint(v1alpha1.TaintDraining) }
+
+// confirm asks the API server whether a node is as the plan judged it: still
+// marked, and with no pod or marker that the plan did not see.
 // It returns the pods that are there.
-func (a *Actor) confirm(ctx context.Context, judged plan.Judged) (map[types.UID]*corev1.Pod, error) {
+func (a *Actor) confirm(ctx context.Context, judged plan.Judged, marked func(*snapshot.Node) bool) (map[types.UID]*corev1.Pod, error) {
 	var object corev1.Node
 	if err := a.client.Get(ctx, client.ObjectKey{Name: judged.Node.Name()}, &object); err != nil {
 		return nil, err
 	}
 	node := snapshot.NewNode(&object)
-	if object.UID != judged.Node.Object.UID || node.Markers != judged.Node.Markers || node.Ready != judged.Node.Ready || !node.HasTaint(v1alpha1.TaintDraining) {
+	if object.UID != judged.Node.Object.UID || node.Markers != judged.Node.Markers || node.Ready != judged.Node.Ready || !marked(node) {
 		return nil, changed("the Node has changed")
 	}
 	var pods corev1.PodList

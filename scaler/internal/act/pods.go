@@ -22,7 +22,11 @@ func (a *Actor) evict(ctx context.Context, e plan.Eviction) error {
 	if err := a.ledger.Store(ctx, e.Group.Ref); err != nil {
 		return err
 	}
-	live, err := a.confirm(ctx, e.Node)
+	stillDue, what := isDraining, "node %s is being removed"
+	if e.Reason == reason.Relieved {
+		stillDue, what = func(n *snapshot.Node) bool { return n.Marks.Closed() }, "tasks wait for CPU on node %s, and another has room"
+	}
+	live, err := a.confirm(ctx, e.Node, stillDue)
 	if err != nil {
 		return err
 	}
@@ -41,9 +45,9 @@ func (a *Actor) evict(ctx context.Context, e plan.Eviction) error {
 			firstErr = cmp.Or(firstErr, client.IgnoreNotFound(err))
 			continue
 		}
-		slog.Info("audit", "action", "evict", "group", e.Group.Ref.Name, "node", e.Node.Node.Name(), "pod", judged.String())
+		slog.Info("audit", "action", "evict", "group", e.Group.Ref.Name, "node", e.Node.Node.Name(), "pod", judged.String(), "reason", e.Reason)
 		evictions.WithLabelValues(e.Group.Ref.Name).Inc()
-		a.recorder.Eventf(new(plan.PodRef(judged)), corev1.EventTypeNormal, string(reason.Evicted), "node %s is being removed", e.Node.Node.Name())
+		a.recorder.Eventf(new(plan.PodRef(judged)), corev1.EventTypeNormal, string(e.Reason), what, e.Node.Node.Name())
 	}
 	return firstErr
 }

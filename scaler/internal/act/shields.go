@@ -49,7 +49,7 @@ func (a *Actor) doShields(ctx context.Context, p *plan.Plan) {
 		a.tend(ctx, step{stepCompleteHook, string(hook.Instance) + "/" + hook.Name}, hook.Group, reason.HookCompleted, func(ctx context.Context) (string, error) {
 			what := fmt.Sprintf("lifecycle hook %s of %s is completed", hook.Name, hook.Instance)
 			if hook.Node != nil {
-				if _, err := a.confirm(ctx, *hook.Node); client.IgnoreNotFound(err) != nil {
+				if _, err := a.confirm(ctx, *hook.Node, isDraining); client.IgnoreNotFound(err) != nil {
 					return what, notAttempted(err)
 				}
 			}

@@ -53,6 +53,7 @@ func nodeChange(before, after **snapshot.Node) Change {
 	}
 	a, b := *before, *after
 	same := a.Ready == b.Ready && a.Markers == b.Markers && a.Instance == b.Instance &&
+		a.Object.Annotations[v1alpha1.AnnotationPacedUntil] == b.Object.Annotations[v1alpha1.AnnotationPacedUntil] &&
 		equality.Semantic.DeepEqual(a.Object.Labels, b.Object.Labels) &&
 		equality.Semantic.DeepEqual(a.Object.Spec, b.Object.Spec) &&
 		equality.Semantic.DeepEqual(a.Object.Status, b.Object.Status)
@@ -64,7 +65,7 @@ func nodeChange(before, after **snapshot.Node) Change {
 
 func readingChange(before, after *snapshot.Reading) Change {
 	if before != nil && after != nil && before.State == after.State {
-		return Unimportant
+		return Minor // Held pods may be waiting for it.
 	}
 	return Major
 }

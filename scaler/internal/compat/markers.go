@@ -1,5 +1,5 @@
 // Package compat reads what users wrote for Cluster Autoscaler and Karpenter:
-// annotations, tags and ConfigMaps.
+// annotations, tags and ConfigMaps. Our own pod annotations are read with theirs.
 package compat
 
 import (
@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"spillway.sh/spillway/api/v1alpha1"
 	"spillway.sh/spillway/internal/lenient"
 )
 
@@ -21,12 +22,14 @@ const (
 	evictDaemon      = prefix + "enable-ds-eviction"
 	daemonPod        = prefix + "daemonset-pod"
 	scaleUpDelay     = prefix + "pod-scale-up-delay"
-	noScaleDown      = prefix + "scale-down-disabled"
 	delayDeletion    = "delay-deletion." + prefix
 	lookUpEnabled    = "k8s.io/cluster-autoscaler-enabled"
 	doNotDisrupt     = "karpenter.sh/do-not-disrupt"
 	doNotEvict       = "karpenter.sh/do-not-evict"
 )
+
+// ScaleDownDisabled is the annotation that keeps a node.
+const ScaleDownDisabled = prefix + "scale-down-disabled"
 
 // Eviction is what a pod's author said about evicting it. Of two markers, the later constant wins.
 type Eviction uint8
@@ -59,6 +62,9 @@ type PodMarkers struct {
 	// KeepUntil is the end of a do-not-disrupt duration.
 	KeepUntil    time.Time
 	ScaleUpDelay time.Duration
+	// ExpectedCores is zero unless the author said what the pod will use.
+	ExpectedCores  float64
+	Steer, Relieve Choice
 	// Doubt tells the author what could not be read, and what was made of it.
 	Doubt string
 }
@@ -106,6 +112,13 @@ func ReadPodMarkers(pod *corev1.Pod) PodMarkers {
 			if m.ScaleUpDelay, err = duration(value); err != nil {
 				unsure.add(key, value, "is not a duration such as 30s, so there is no delay")
 			}
+		case v1alpha1.KeySteer:
+			m.Steer = ReadChoice(value)
+		case v1alpha1.KeyRelieve:
+			readBool(key, value, false, &unsure)
+			m.Relieve = max(m.Relieve, ReadChoice(value))
+		case v1alpha1.AnnotationExpectedCPU:
+			m.ExpectedCores = max(m.ExpectedCores, readCores(key, value, &unsure))
 		}
 	}
 	for key, value := range pod.Labels {
@@ -166,7 +179,7 @@ func ReadNodeMarkers(node *corev1.Node) NodeMarkers {
 	for _, entries := range []map[string]string{node.Annotations, node.Labels} {
 		for key, value := range entries {
 			switch key := normalKey(key); {
-			case key == noScaleDown || key == doNotDisrupt:
+			case key == ScaleDownDisabled || key == doNotDisrupt:
 				m.Keep = readBool(key, value, true, &unsure) || m.Keep
 			case key == lookUpEnabled:
 				m.NoLookUp = !readBool(key, value, true, &unsure)

@@ -68,10 +68,10 @@ func TestNodeMarkers(t *testing.T) {
 		annotations, labels entries
 		want                NodeMarkers
 	}{
-		{annotations: entries{noScaleDown: "TRUE"}, want: NodeMarkers{Keep: true}},
-		{annotations: entries{noScaleDown: "false"}},
-		{annotations: entries{noScaleDown: "false"}, labels: entries{doNotDisrupt: "true"}, want: NodeMarkers{Keep: true}},
-		{annotations: entries{noScaleDown: "maybe"}, want: NodeMarkers{Keep: true, Doubt: noScaleDown + `: "maybe" cannot be read, so it counts as "true"`}},
+		{annotations: entries{ScaleDownDisabled: "TRUE"}, want: NodeMarkers{Keep: true}},
+		{annotations: entries{ScaleDownDisabled: "false"}},
+		{annotations: entries{ScaleDownDisabled: "false"}, labels: entries{doNotDisrupt: "true"}, want: NodeMarkers{Keep: true}},
+		{annotations: entries{ScaleDownDisabled: "maybe"}, want: NodeMarkers{Keep: true, Doubt: ScaleDownDisabled + `: "maybe" cannot be read, so it counts as "true"`}},
 		{annotations: entries{delayDeletion + "backup": ""}, want: NodeMarkers{DelayDeletion: true}},
 		{annotations: entries{lookUpEnabled: "False"}, want: NodeMarkers{NoLookUp: true}},
 	} {

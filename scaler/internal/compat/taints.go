@@ -8,6 +8,9 @@ import (
 	"spillway.sh/spillway/api/v1alpha1"
 )
 
+// TaintManagedUpdate is on the old nodes of an EKS managed node group that is being updated.
+const TaintManagedUpdate = "eks.amazonaws.com/nodegroup"
+
 // IsStartupTaint reports whether a taint says that a new node is not usable yet.
 func IsStartupTaint(key string) bool {
 	switch key {
@@ -24,8 +27,7 @@ func IsStartupTaint(key string) bool {
 func IsLeavingTaint(key string) bool {
 	switch key {
 	case v1alpha1.TaintDraining, "ToBeDeletedByClusterAutoscaler", "karpenter.sh/disrupted",
-		"eks.amazonaws.com/nodegroup", // A managed node group's update.
-		corev1.TaintNodeOutOfService, "node.cloudprovider.kubernetes.io/shutdown":
+		TaintManagedUpdate, corev1.TaintNodeOutOfService, "node.cloudprovider.kubernetes.io/shutdown":
 		return true
 	}
 	return strings.HasPrefix(key, "aws-node-termination-handler/")

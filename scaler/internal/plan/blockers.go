@@ -54,9 +54,8 @@ func (p *planner) nodeBlockers(n *node) []blocker {
 	add(reason.SetAside, n.instance.State != cloud.InService || n.threat == safe && n.draining())
 	add(reason.FixedCapacity, g.isFixed(n.instance))
 	if n.Ready {
-		last, hasAgent := p.Cluster.Readings[n.Name()]
 		add(reason.Overloaded, p.isClosed(n))
-		add(reason.LoadUnknown, hasAgent && (last.Load == nil || !p.now.Before(last.Expires)))
+		add(reason.LoadUnknown, n.loadUnknown)
 		add(reason.WellUsed, n.workloads > 0 && n.wellUsed())
 	}
 	return append(found, p.podBlockers(n)...)
@@ -64,7 +63,7 @@ func (p *planner) nodeBlockers(n *node) []blocker {
 
 // isClosed asks the reading too, since the agent may not have marked the node yet.
 func (p *planner) isClosed(n *node) bool {
-	return n.Marks.Any() || p.Cluster.Readings[n.Name()].State == reading.Closed && n.policy.Mode != v1alpha1.ModeObserve
+	return n.Marks.Closed() || p.Cluster.Readings[n.Name()].State == reading.Closed && n.policy.Mode != v1alpha1.ModeObserve
 }
 
 func (n *node) wellUsed() bool {

@@ -1,6 +1,8 @@
 package plan
 
 import (
+	"slices"
+
 	"k8s.io/apimachinery/pkg/selection"
 
 	"spillway.sh/spillway/scaler/internal/fit"
@@ -51,6 +53,17 @@ func (b *budgets) of(class *fit.Pod) []*snapshot.Budget {
 	}
 	b.ofClass[class] = matching
 	return matching
+}
+
+// take charges one pod to its budgets, if they allow that.
+func (b *budgets) take(class *fit.Pod) bool {
+	if slices.ContainsFunc(b.of(class), func(budget *snapshot.Budget) bool { return b.left[budget] <= 0 }) {
+		return false
+	}
+	for _, budget := range b.of(class) {
+		b.left[budget]--
+	}
+	return true
 }
 
 // spend charges a node's pods to their budgets, and returns in how many rounds they can be evicted at worst.

@@ -19,12 +19,12 @@ const disagreementTime = 2 * time.Minute
 type batch struct {
 	// class is that of the first pod. The others differ at most in a label or claim of their own.
 	class    *fit.Pod
-	kind     fit.Kind
+	want     want
 	owner    snapshot.Owner
 	priority int32
 	// pods are those that have no place yet, the oldest first.
 	pods []*snapshot.Pod
-	// held is how many of the last of them only overload keeps off existing nodes.
+	// held is how many of the last of them only real load keeps off the nodes that are paid for.
 	held      int
 	prospects map[*group]*prospect
 }
@@ -41,13 +41,10 @@ func (p *planner) verdict(pod *snapshot.Pod, why reason.Reason, warning bool, me
 // demand returns the waiting pods that a new node could help, the important and the large first.
 func (p *planner) demand() []*batch {
 	type key struct {
-		kind     fit.Kind
+		want     want
 		owner    snapshot.Owner
 		priority int32
 	}
-	slices.SortFunc(p.waiting, func(a, b *snapshot.Pod) int {
-		return cmp.Or(a.Created.Compare(b.Created), cmp.Compare(a.Stamp, b.Stamp), byName(a, b))
-	})
 	var batches []*batch
 	byKey := map[key]*batch{}
 	slices.SortFunc(p.displaced, byName)
@@ -55,9 +52,9 @@ func (p *planner) demand() []*batch {
 		if !p.wantsNode(pod) {
 			continue
 		}
-		k := key{p.model.Kind(pod.Fit), pod.Owner, pod.Priority}
+		k := key{p.wantOf(pod), pod.Owner, pod.Priority}
 		if byKey[k] == nil {
-			byKey[k] = &batch{class: pod.Fit, kind: k.kind, owner: pod.Owner, priority: pod.Priority}
+			byKey[k] = &batch{class: pod.Fit, want: k.want, owner: pod.Owner, priority: pod.Priority}
 			batches = append(batches, byKey[k])
 		}
 		byKey[k].pods = append(byKey[k].pods, pod)
@@ -66,6 +63,15 @@ func (p *planner) demand() []*batch {
 		return cmp.Or(cmp.Compare(b.priority, a.priority), largerFirst(a.class, b.class))
 	})
 	return batches
+}
+
+// wantOf sizes a pod by its real use only if it is held. Others go where the scheduler likes, whatever is bought.
+func (p *planner) wantOf(pod *snapshot.Pod) want {
+	w := want{kind: p.model.Kind(pod.Fit), cores: requestedCores(pod)}
+	if pod.Stamp != 0 && pod.Node == "" {
+		w.cores, w.rule = p.appetiteOf(pod).cores, whereCarried
+	}
+	return w
 }
 
 func byName(a, b *snapshot.Pod) int {
@@ -79,7 +85,7 @@ func largerFirst(a, b *fit.Pod) int {
 }
 
 func (p *planner) wantsNode(pod *snapshot.Pod) bool {
-	if pod.Role != snapshot.Workload {
+	if pod.Role != snapshot.Workload || p.queue.turns[pod] == landing {
 		return false // It is for one node that exists.
 	}
 	if n := p.nodeNamed[pod.Nominated]; n != nil && n.host != nil {
@@ -123,7 +129,7 @@ func (p *planner) placeAll(batches []*batch, shelves []*shelf, placed func(*snap
 
 func (p *planner) placeOn(shelves []*shelf, b *batch) *slot {
 	for _, s := range shelves {
-		if slot := s.place(p.model, b.kind, b.pods[0]); slot != nil {
+		if slot := s.place(p.model, b.want, b.pods[0]); slot != nil {
 			return slot
 		}
 	}
@@ -202,6 +208,9 @@ func (p *planner) placed(pod *snapshot.Pod, s *slot) {
 	case pod.Node != "":
 		n.needed = true
 		p.nodeNamed[pod.Node].unhoused--
+	case pod.Stamp >= n.admitBefore():
+		n.needed = true
+		p.verdict(pod, reason.Paced, false, "a node has room for this pod, which waits its turn")
 	case p.lasted(podFitsNode, string(pod.UID), disagreementTime):
 		p.model.Unbind(pod.Fit, s.host) // It must hold up neither growth nor removal.
 		p.verdict(pod, reason.SchedulerDisagrees, true,
@@ -211,13 +220,16 @@ func (p *planner) placed(pod *snapshot.Pod, s *slot) {
 	}
 }
 
-// countHeld finds how many pods of each batch would have a place if no node were closed.
+// countHeld finds how many pods of each batch would have a place if only requests counted.
 func (p *planner) countHeld(batches []*batch) {
-	if !slices.ContainsFunc(p.nodes, func(n *node) bool { return n.Marks.Labelled || n.Marks.Hard }) {
+	if len(p.queue.pods) == 0 && !slices.ContainsFunc(p.nodes, func(n *node) bool { return n.Marks.Hard }) {
 		return
 	}
 	defer p.rollBack(p.checkpoint())
-	opened := shelf{slots: slices.Clone(p.arriving.slots)} // Spread needs every domain.
+	var opened shelf
+	for _, s := range p.arriving.slots { // Spread needs every domain.
+		opened.add(slot{host: s.host})
+	}
 	for _, n := range p.nodes {
 		if n.host == nil || !n.Ready || n.removal != nil {
 			continue

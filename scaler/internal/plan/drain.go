@@ -43,7 +43,7 @@ func (p *planner) whyStay(r underWay) *refusal {
 	}
 	var cores float64
 	if !waitedOut(r.Phase) { // Later, the load that has moved already would count twice.
-		cores = p.busyCores(n)
+		cores = p.realLoad(n)
 	}
 	if homeless := p.rehome(n, cores); homeless != nil {
 		return refusef(reason.NoRoomElsewhere, "pod %s no longer fits elsewhere", homeless)
@@ -105,7 +105,8 @@ func (p *planner) drain(r underWay) bool {
 		p.enter(r.Removal, v1alpha1.RemovalEvicting, time.Duration(rounds)*(p.longestGrace(n.pods)+replacementTime)-replacementTime)
 	}
 	if r.Phase == v1alpha1.RemovalEvicting {
-		if p.evict(r, slices.DeleteFunc(slices.Clone(n.pods), func(pod *snapshot.Pod) bool { return !evictable(pod) })); p.hasWork(n) {
+		p.evict(r.group, n, slices.DeleteFunc(slices.Clone(n.pods), func(pod *snapshot.Pod) bool { return !evictable(pod) }), reason.Evicted)
+		if p.hasWork(n) {
 			return false
 		}
 		p.enter(r.Removal, v1alpha1.RemovalDrained, p.longestGrace(n.pods)+flags.DeletionDelayTimeout+flags.PauseAfterDrain)
@@ -126,11 +127,11 @@ func (p *planner) longestGrace(pods []*snapshot.Pod) time.Duration {
 	return longest
 }
 
-func (p *planner) evict(r underWay, pods []*snapshot.Pod) {
+func (p *planner) evict(g *group, n *node, pods []*snapshot.Pod, why reason.Reason) {
 	if len(pods) > 0 {
 		slices.SortFunc(pods, byName)
 		p.out.Evictions = append(p.out.Evictions,
-			Eviction{Group: r.group.Subject, Node: r.node.judged(), Pods: pods, MaxGrace: p.Settings.ScaleDown.MaxGrace})
+			Eviction{Group: g.Subject, Node: n.judged(), Pods: pods, MaxGrace: p.Settings.ScaleDown.MaxGrace, Reason: why})
 	}
 }
 
@@ -150,6 +151,6 @@ func (p *planner) daemonsStopped(r underWay) bool {
 	if len(daemons) == 0 || p.passed(r.Since.Add(grace+settleTime)) {
 		return true
 	}
-	p.evict(r, slices.DeleteFunc(daemons, (*snapshot.Pod).Terminating))
+	p.evict(r.group, r.node, slices.DeleteFunc(daemons, (*snapshot.Pod).Terminating), reason.Evicted)
 	return false
 }

@@ -16,9 +16,11 @@ const maxExplanation = 4000
 func (p *planner) explain(batches []*batch) {
 	for _, b := range batches {
 		var causes []string
-		groupsOf := map[string][]string{}
+		groupsOf, stranded := map[string][]string{}, true
 		for _, g := range p.groups {
-			cause := p.whyNot(g, b).String()
+			why := p.whyNot(g, b)
+			stranded = stranded && g.unread == nil && why.reason != reason.PressureLimit && why.reason != reason.ZoneNotNext
+			cause := why.String()
 			if groupsOf[cause] == nil {
 				causes = append(causes, cause)
 			}
@@ -33,6 +35,9 @@ func (p *planner) explain(batches []*batch) {
 		}
 		for _, pod := range b.pods {
 			p.verdict(pod, reason.NoGroupGrows, len(p.groups) > 0, message)
+			if stranded {
+				p.early[pod] = cmp.Or(p.early[pod], reason.NoNodeCanCome)
+			}
 		}
 	}
 }
@@ -53,7 +58,7 @@ func (p *planner) whyNot(g *group, b *batch) *refusal {
 		return why
 	}
 	if b.held >= len(b.pods) && g.pressureRoom() <= 0 {
-		return refusef(reason.PressureLimit, "it has bought all that pressureLimitPercent allows for held pods")
+		return p.noPressureNode(g)
 	}
 	return refusef(reason.ZoneNotNext, "AWS picks the zone, and the next instance may not be where the pod can run")
 }

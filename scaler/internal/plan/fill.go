@@ -21,7 +21,9 @@ type filling struct {
 	most  int
 	// taken counts, for each batch, the pods that have a place.
 	taken []int
-	pods  int
+	// crowded are the batches for which real CPU, and not requests, has called for a node.
+	crowded map[*batch]bool
+	pods    int
 	// gamble is true if a pod needs a certain zone and AWS picks the zone.
 	gamble bool
 
@@ -33,6 +35,7 @@ type newNode struct {
 	group       *group
 	zone        string
 	host        *fit.Host
+	cpu         *account
 	pods        []*snapshot.Pod
 	forPressure bool
 	// aimed is true if its pod can run in only some of the group's zones.
@@ -48,7 +51,7 @@ type growth struct {
 // fill packs as many waiting pods as it can onto as few new nodes as it can, up
 // to most. It leaves them in the model, and the batches as they are.
 func (p *planner) fill(from pool, batches []*batch, most int) *filling {
-	f := &filling{pool: from, most: most, taken: make([]int, len(batches)), extra: map[*group]*growth{}}
+	f := &filling{pool: from, most: most, taken: make([]int, len(batches)), crowded: map[*batch]bool{}, extra: map[*group]*growth{}}
 	for _, g := range from {
 		f.extra[g] = &growth{perZone: maps.Clone(g.perZone)}
 	}
@@ -70,14 +73,15 @@ func (p *planner) fill(from pool, batches []*batch, most int) *filling {
 
 func (p *planner) fillWith(f *filling, b *batch, index int) bool {
 	pod := b.pods[index]
-	if s := f.shelf.place(p.model, b.kind, pod); s != nil {
+	if s := f.shelf.place(p.model, b.want, pod); s != nil {
 		s.bought.pods = append(s.bought.pods, pod)
 		return true
 	}
 	if len(f.nodes) >= f.most {
 		return false
 	}
-	held := index >= len(b.pods)-b.held
+	f.crowded[b] = f.shelf.last != nil && f.shelf.last.crowded
+	held := index >= len(b.pods)-b.held || f.crowded[b]
 	try := func(at site) bool { return p.open(f, b, pod, held, at) }
 	return slices.ContainsFunc(f.sites(), try) || slices.ContainsFunc(f.fullerSites(), try)
 }
@@ -95,25 +99,35 @@ func (p *planner) open(f *filling, b *batch, pod *snapshot.Pod, held bool, at si
 	mark := p.checkpoint()
 	var nodes []*newNode
 	for _, zone := range append(at.fillers, at.zone) {
-		nodes = append(nodes, &newNode{group: g, zone: zone, host: p.addNew(g, g.shapes.least, zone), forPressure: held})
+		nodes = append(nodes, p.newNodeIn(g, zone, held))
 	}
 	n := nodes[more]
+	if b.want.rule == underLimit && !n.cpu.hasRoom(b.want.cores) {
+		p.rollBack(mark)
+		return false
+	}
 	if !p.model.Check(pod.Fit, n.host).Fits() {
 		p.rollBack(mark)
 		prospect.zoneBound = len(g.shapes.zones) > 1
 		return false
 	}
 	p.model.Bind(pod.Fit, n.host)
+	n.cpu.add(b.want.cores)
 	n.pods, n.aimed, f.gamble = []*snapshot.Pod{pod}, prospect.zoneBound, f.gamble || prospect.zoneBound
 	for _, n := range nodes {
 		f.nodes = append(f.nodes, n)
-		f.shelf.add(slot{host: n.host, bought: n})
+		f.shelf.add(slot{host: n.host, cpu: n.cpu, bought: n})
 		added.nodes++
 		added.perZone[n.zone]++
 		added.pressureNodes += oneIf(held)
 	}
 	added.fillers += more
 	return true
+}
+
+func (p *planner) newNodeIn(g *group, zone string, forPressure bool) *newNode {
+	m := p.moldOf(g, g.shapes.least, zone)
+	return &newNode{group: g, zone: zone, host: p.addNew(m), cpu: m.account(), forPressure: forPressure}
 }
 
 // site is where a pool's next node may go. fillers are the zones that must get a node first.
@@ -195,7 +209,7 @@ func (p *planner) probe(class *fit.Pod, g *group, shape *v1alpha1.NodeShape) []f
 	misfits := make([]fit.Misfit, len(g.shapes.zones))
 	mark := p.checkpoint()
 	for i, zone := range g.shapes.zones {
-		misfits[i] = p.model.Check(class, p.addNew(g, shape, zone.Name))
+		misfits[i] = p.model.Check(class, p.addNew(p.moldOf(g, shape, zone.Name)))
 		p.rollBack(mark)
 	}
 	return misfits

@@ -11,6 +11,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"spillway.sh/spillway/api/v1alpha1"
+	"spillway.sh/spillway/internal/policy"
 	"spillway.sh/spillway/internal/reason"
 	"spillway.sh/spillway/scaler/internal/cloud"
 	"spillway.sh/spillway/scaler/internal/compat"
@@ -35,6 +36,8 @@ type group struct {
 	disowned, unread *refusal
 
 	nodes []*node
+	// hasClosed and hasUngated say whether one of them is closed, and whether one takes any new pod at once.
+	hasClosed, hasUngated bool
 	// members are the instances that count and are not past being reopened.
 	members []cloud.Instance
 	running cloud.Units
@@ -68,7 +71,7 @@ type limits struct {
 	Bounds
 
 	dryRun, scaleUp, scaleDown, balance bool
-	pressureLimitPercent                int32
+	pressureLimitPercent, spareNodes    int32
 
 	unneededTime, unreadyTime, delayAfterAdd time.Duration
 	utilization, gpuUtilization              float64
@@ -143,10 +146,11 @@ func (p *planner) limitsOf(g *group) limits {
 		scaleUp:              ptr.Deref(spec.ScaleUp.Enabled, true),
 		scaleDown:            ptr.Deref(spec.ScaleDown.Enabled, flags.Enabled),
 		balance:              ptr.Deref(spec.Zones.Balance, true),
+		spareNodes:           ptr.Deref(spec.ScaleUp.SpareNodes, 1),
 		pressureLimitPercent: ptr.Deref(spec.ScaleUp.PressureLimitPercent, 50),
-		unneededTime:         durationOr(spec.ScaleDown.UnneededTime, ptr.Deref(hints.UnneededTime, flags.UnneededTime)),
+		unneededTime:         policy.DurationOr(spec.ScaleDown.UnneededTime, ptr.Deref(hints.UnneededTime, flags.UnneededTime)),
 		unreadyTime:          ptr.Deref(hints.UnreadyTime, flags.UnreadyTime),
-		delayAfterAdd:        durationOr(spec.ScaleDown.DelayAfterAdd, flags.DelayAfterAdd),
+		delayAfterAdd:        policy.DurationOr(spec.ScaleDown.DelayAfterAdd, flags.DelayAfterAdd),
 		utilization:          ptr.Deref(hints.Utilization, flags.Utilization),
 		gpuUtilization:       ptr.Deref(hints.GPUUtilization, flags.Utilization),
 		ignoreDaemonSets:     ptr.Deref(hints.IgnoreDaemonSets, false),
@@ -161,17 +165,13 @@ func (p *planner) limitsOf(g *group) limits {
 	return l
 }
 
-func durationOr(set *metav1.Duration, fallback time.Duration) time.Duration {
-	return ptr.Deref(set, metav1.Duration{Duration: fallback}).Duration
-}
-
 func (l limits) inForce(zones v1alpha1.Zones) *v1alpha1.SettingsInForce {
 	zones.Balance = &l.balance
 	return &v1alpha1.SettingsInForce{
 		MinCapacity: l.Min,
 		MaxCapacity: l.Max,
 		DryRun:      l.dryRun,
-		ScaleUp:     v1alpha1.ScaleUp{Enabled: &l.scaleUp, PressureLimitPercent: &l.pressureLimitPercent},
+		ScaleUp:     v1alpha1.ScaleUp{Enabled: &l.scaleUp, SpareNodes: &l.spareNodes, PressureLimitPercent: &l.pressureLimitPercent},
 		ScaleDown: v1alpha1.ScaleDown{
 			Enabled:            &l.scaleDown,
 			UnneededTime:       &metav1.Duration{Duration: l.unneededTime},
@@ -220,6 +220,8 @@ func (p *planner) surveyGroup(g *group) {
 	p.learnShapes(g)
 	for _, n := range g.nodes {
 		n.starting = p.isStarting(n)
+		g.hasClosed = g.hasClosed || n.Marks.Closed()
+		g.hasUngated = g.hasUngated || !n.Marks.Any() && n.up() && !n.draining() && !n.Object.Spec.Unschedulable
 	}
 	if g.unread == nil {
 		p.trackUnjoined(g)

@@ -18,9 +18,9 @@ const maxLaunch = 100
 
 // order is what this plan buys from one group.
 type order struct {
-	nodes, pressureNodes int
-	owners               map[snapshot.Owner]int32
-	pods                 []*snapshot.Pod
+	nodes, pressureNodes, spares int
+	owners                       map[snapshot.Owner]int32
+	pods                         []*snapshot.Pod
 	// aimed counts the nodes that must land in a certain zone, and fillers those that only keep the zones even.
 	aimed   zoneCounts
 	fillers int
@@ -39,27 +39,56 @@ func (p *planner) grow() {
 	if slices.ContainsFunc(p.groups, func(g *group) bool { return g.unread != nil && g.unread.reason == reason.NotReadYet }) {
 		return // That group may be the right one, or have nodes on their way.
 	}
-	batches = slices.DeleteFunc(batches, func(b *batch) bool { return len(b.pods) == 0 || p.mayBeStopped(b) })
-	if len(batches) == 0 {
-		return
-	}
-	p.countHeld(batches)
-	tiers := p.tiers()
-	for len(batches) > 0 {
-		best := p.choose(tiers, batches)
-		if best == nil {
-			break
-		}
-		p.buy(p.fill(best, batches, math.MaxInt), batches)
-		p.placeAll(batches, shelves, p.placed)
-		batches = slices.DeleteFunc(batches, func(b *batch) bool { return len(b.pods) == 0 })
-	}
-	p.explain(batches)
+	p.explain(p.buyFor(slices.DeleteFunc(batches, func(b *batch) bool { return b.served() || p.mayBeStopped(b) }), shelves))
+	p.relieve()
+	p.keepSpares()
 	p.awaitLosses()
 	for _, g := range p.groups {
 		if g.order.nodes > 0 {
 			p.placeOrder(g)
 		}
+	}
+}
+
+func (b *batch) served() bool { return len(b.pods) == 0 }
+
+// buyFor buys by real use, and returns the batches that are left. Where
+// pressureLimitPercent cuts that short, it still buys what requests call for.
+func (p *planner) buyFor(batches []*batch, shelves []*shelf) []*batch {
+	if len(batches) == 0 {
+		return nil
+	}
+	p.countHeld(batches)
+	batches = p.buyAll(batches, shelves)
+	if !slices.ContainsFunc(batches, func(b *batch) bool { return b.want.rule == whereCarried }) {
+		return batches
+	}
+	p.countHeld(batches)
+	var lacking []*batch
+	for _, b := range batches {
+		first, n := *b, len(b.pods)-b.held
+		first.pods, b.pods = b.pods[:n], b.pods[n:]
+		first.held, first.want.rule = 0, byRequests
+		lacking = append(lacking, &first)
+	}
+	return slices.DeleteFunc(append(p.buyAll(lacking, shelves), batches...), (*batch).served)
+}
+
+func (p *planner) buyAll(batches []*batch, shelves []*shelf) []*batch {
+	var tiers [][]pool
+	for {
+		if batches = slices.DeleteFunc(batches, (*batch).served); len(batches) == 0 {
+			return nil
+		}
+		if tiers == nil {
+			tiers = p.tiers()
+		}
+		best := p.choose(tiers, batches)
+		if best == nil {
+			return batches
+		}
+		p.buy(p.fill(best, batches, math.MaxInt), batches)
+		p.placeAll(batches, shelves, p.placed)
 	}
 }
 
@@ -116,38 +145,46 @@ func (p *planner) raiseToMinimum(g *group) {
 // buy keeps a filling that is in the model.
 func (p *planner) buy(f *filling, batches []*batch) {
 	for i, b := range batches {
-		b.pods = b.pods[f.taken[i]:]
+		if b.pods = b.pods[f.taken[i]:]; f.crowded[b] {
+			b.held = len(b.pods)
+		}
 	}
 	for _, n := range f.nodes {
-		o := &n.group.order
-		o.nodes++
-		if n.forPressure {
-			o.pressureNodes++
-		}
-		if o.owners == nil {
-			o.owners, o.aimed = map[snapshot.Owner]int32{}, zoneCounts{}
-		}
-		if n.aimed {
-			o.aimed[n.zone]++
-		}
-		o.fillers += oneIf(len(n.pods) == 0)
-		counted := map[snapshot.Owner]bool{}
-		for _, pod := range n.pods {
-			if !counted[pod.Owner] {
-				counted[pod.Owner] = true
-				o.owners[pod.Owner]++
-			}
-		}
-		o.pods = append(o.pods, n.pods...)
-		n.group.perZone[n.zone]++
-		p.nodeCount++
-		p.arriving.add(slot{host: n.host, group: n.group, planned: true})
+		p.addToOrder(n)
 	}
+}
+
+func (p *planner) addToOrder(n *newNode) {
+	o := &n.group.order
+	o.nodes++
+	o.pressureNodes += oneIf(n.forPressure)
+	if o.owners == nil {
+		o.owners, o.aimed = map[snapshot.Owner]int32{}, zoneCounts{}
+	}
+	if n.aimed {
+		o.aimed[n.zone]++
+	}
+	o.fillers += oneIf(len(n.pods) == 0)
+	counted := map[snapshot.Owner]bool{}
+	for _, pod := range n.pods {
+		if !counted[pod.Owner] {
+			counted[pod.Owner] = true
+			o.owners[pod.Owner]++
+		}
+	}
+	o.pods = append(o.pods, n.pods...)
+	n.group.perZone[n.zone]++
+	p.nodeCount++
+	p.arriving.add(slot{host: n.host, group: n.group, cpu: n.cpu, planned: true})
 }
 
 func (p *planner) placeOrder(g *group) {
 	o, capacity := g.order, g.capacityWith(g.order.nodes)
-	change := fmt.Sprintf("from %d to %d: %s for %s", g.desired, capacity, count(o.nodes, "node"), count(len(o.pods), "pod"))
+	why, what := reason.GroupGrows, count(o.nodes, "node")+" for "+count(len(o.pods), "pod")
+	if o.spares == o.nodes {
+		why, what = reason.SpareNode, count(o.nodes, "spare node")
+	}
+	change := fmt.Sprintf("from %d to %d: %s", g.desired, capacity, what)
 	switch {
 	case g.limits.dryRun:
 		p.withhold(g, wouldAdd, o.nodes, reason.GroupWouldGrow, "the group would grow "+change)
@@ -156,10 +193,10 @@ func (p *planner) placeOrder(g *group) {
 		}
 	case p.fresh(g):
 		p.recordPurchase(g)
-		p.request(g, capacity, reason.GroupGrows)
+		p.request(g, capacity, why)
 		g.status.Request.Launches = p.launches(g)
 		g.arriving += cloud.Units(o.nodes) * g.shapes.weight
-		p.tell(g.Ref, reason.GroupGrows, "the group grows "+change)
+		p.tell(g.Ref, why, "the group grows "+change)
 		for _, pod := range o.pods {
 			p.covered(pod, g)
 		}

@@ -159,13 +159,18 @@ func (p *planner) displace() {
 		}
 		for _, pod := range pods {
 			if pod.Role == snapshot.Workload && !pod.Terminating() && pod.Owner.Kind != snapshot.NoOwner && pod.Priority >= p.Settings.ExpendableCutoff {
-				replacement := *pod
-				replacement.Stamp = steer.ForPod(p.now)
-				p.displaced = append(p.displaced, &replacement)
+				p.displaced = append(p.displaced, p.replacementOf(pod))
 				n.unhoused++
 			}
 		}
 	}
+}
+
+// replacementOf returns the pod as its controller would create it now, but for the node that it comes from.
+func (p *planner) replacementOf(pod *snapshot.Pod) *snapshot.Pod {
+	replacement := *pod
+	replacement.Stamp = steer.ForPod(p.now)
+	return &replacement
 }
 
 // evacuate drains interrupted nodes, and completes the hooks of those that are empty.
@@ -179,10 +184,8 @@ func (p *planner) evacuate() {
 				continue
 			}
 			p.warn(NodeRef(n.Node), reason.Interrupted, "AWS is taking the node away or says that it may, so it is drained")
-			pods := p.evacuees(n)
-			if len(pods) > 0 && n.HasTaint(v1alpha1.TaintDraining) && (n.threat == doomed || n.unhoused == 0) {
-				slices.SortFunc(pods, byName)
-				p.out.Evictions = append(p.out.Evictions, Eviction{Group: g.Subject, Node: n.judged(), Pods: pods, MaxGrace: p.Settings.ScaleDown.MaxGrace})
+			if n.HasTaint(v1alpha1.TaintDraining) && (n.threat == doomed || n.unhoused == 0) {
+				p.evict(g, n, p.evacuees(n), reason.Evicted)
 			}
 		}
 		for _, entry := range g.status.Interruptions {

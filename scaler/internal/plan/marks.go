@@ -22,7 +22,7 @@ const (
 	excludedByUs = "spillway"
 )
 
-// tendMarks keeps the marks on nodes true, and bounds the waits that they cause.
+// tendMarks keeps the marks on nodes true.
 func (p *planner) tendMarks() {
 	if p.Settings.DryRun {
 		return
@@ -30,8 +30,8 @@ func (p *planner) tendMarks() {
 	for _, n := range p.nodes {
 		p.tendPressureMarks(n)
 		p.tendGroupLabel(n)
+		p.shieldBusy(n)
 	}
-	p.endBlockedWaits()
 }
 
 func (p *planner) tendPressureMarks(n *node) {
@@ -39,7 +39,8 @@ func (p *planner) tendPressureMarks(n *node) {
 		return
 	}
 	last, hasLease := p.Cluster.Readings[n.Name()]
-	if hasLease && p.passed(last.Expires) || !hasLease && p.lasted(marksWithoutLease, n.Name(), reading.Lifetime) {
+	joining := p.isPaced(n) && !n.up() // Its agent cannot run yet.
+	if hasLease && p.passed(last.Expires) || !hasLease && !joining && p.lasted(marksWithoutLease, n.Name(), reading.Lifetime) {
 		n.edited = marks.Marks{}.Apply(n.edit())
 		p.warn(NodeRef(n.Node), reason.MarksCleared, "the node's agent has stopped, so its pressure marks are removed: check the agent's pod")
 		return
@@ -103,13 +104,14 @@ func (p *planner) endBlockedWaits() {
 	type blocked struct {
 		opened *fit.Node
 		wait   time.Duration
+		ours   bool
 	}
 	var nodes []blocked
 	for _, n := range p.nodes {
-		if n.Marks.Hard && len(p.waiting) > 0 {
+		if n.Marks.Hard && len(p.waiting) > 0 && !p.Settings.DryRun {
 			// The margin is for this plan's delay, the write and the scheduler.
 			wait := n.policy.MaxPodWait
-			nodes = append(nodes, blocked{n.Without(v1alpha1.TaintCPUBlock), wait - min(wait/4, 5*time.Second)})
+			nodes = append(nodes, blocked{n.Without(v1alpha1.TaintCPUBlock), wait - min(wait/4, 5*time.Second), n.isOurs()})
 		}
 	}
 	slices.SortFunc(nodes, func(a, b blocked) int { return cmp.Compare(a.wait, b.wait) })
@@ -121,7 +123,12 @@ func (p *planner) endBlockedWaits() {
 			soonest[pod.Fit] = i
 		}
 		system := pod.Namespace == metav1.NamespaceSystem || pod.Namespace == p.Settings.Namespace
-		if i >= 0 && !pod.PassesBlock && (system || p.passed(pod.Created.Add(nodes[i].wait))) {
+		if i < 0 || pod.PassesBlock {
+			continue
+		}
+		// Where a node is not ours, the pod's waiting is what makes another autoscaler grow.
+		early := p.early[pod] == reason.NoReadyPod || p.early[pod] == reason.NoNodeCanCome && nodes[i].ours
+		if system || early || p.passed(pod.Created.Add(nodes[i].wait)) {
 			p.out.Tolerations = append(p.out.Tolerations, pod)
 		}
 	}

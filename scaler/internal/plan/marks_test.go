@@ -53,9 +53,9 @@ func TestLateAgentsLabelIsMovedWithinMaxPodWait(t *testing.T) {
 func TestModeBlockHoldsPodsForMaxPodWaitAndSystemPodsNotAtAll(t *testing.T) {
 	w := newWorld(t)
 	w.asg("web").node(w.blocked)
-	w.groups[0].aws.Max = 1
-	held, dns := w.pod(), w.pod(func(p *corev1.Pod) { p.Namespace = metav1.NamespaceSystem })
-	w.pod(selecting("pool", "elsewhere"))
+	w.groups = nil
+	held, dns := w.pod(job), w.pod(job, func(p *corev1.Pod) { p.Namespace = metav1.NamespaceSystem })
+	w.pod(app("other"), selecting("pool", "elsewhere"))
 	released := func() (names []string) {
 		for _, pod := range w.last.Tolerations {
 			names = append(names, pod.Name)
@@ -99,7 +99,7 @@ func TestDryRunTakesNoStep(t *testing.T) {
 	w := newWorld(t)
 	w.settings.DryRun = true
 	web := w.asg("web", "a", "b")
-	web.Spec.Zones.SuspendAZRebalance = true
+	web.Spec.Zones.SuspendAZRebalance, web.Spec.ScaleUp.SpareNodes = true, new(int32(0))
 	w.expire(web.node(w.closed))
 	idle := web.nodeIn("b", tainted("x", ""))
 	w.pod(doNotEvict, on(web.nodeIn("b", w.blocked)))

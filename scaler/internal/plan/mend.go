@@ -76,7 +76,7 @@ func (p *planner) hasNodeToMove(g *group, counts zoneCounts, thin string) bool {
 		}
 		defer p.rollBack(mark)
 		p.model.Remove(n.host)
-		host := p.addNew(g, g.shapes.least, thin)
+		host := p.addNew(p.moldOf(g, g.shapes.least, thin))
 		for _, pod := range n.pods {
 			if evictable(pod) {
 				if !p.model.Check(pod.Fit, host).Fits() {

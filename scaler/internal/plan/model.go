@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"spillway.sh/spillway/api/v1alpha1"
+	"spillway.sh/spillway/internal/policy"
 	"spillway.sh/spillway/scaler/internal/cloud"
 	"spillway.sh/spillway/scaler/internal/fit"
 	"spillway.sh/spillway/scaler/internal/snapshot"
@@ -18,10 +19,19 @@ import (
 // mold is a new node of one shape in one zone, with the DaemonSet pods that it will get.
 type mold struct {
 	node    *fit.Node
+	zone    string
 	daemons []*fit.Pod
+	policy  policy.Settings
 	// casts are its nodes, of which the first inUse are in the model. Trials take the same ones again.
 	casts []*fit.Node
 	inUse int
+}
+
+// account starts empty: a purchase that proves too small is made up for, and one too large is paid for.
+func (m *mold) account() *account {
+	a := newAccount(coresOf(m.node), m.policy)
+	a.gated = m.policy.Mode == v1alpha1.ModeSteer
+	return a
 }
 
 // checkpoint is a state of the model that rollBack returns to.
@@ -168,17 +178,18 @@ func (p *planner) expect(g *group, instanceType, zone string, weight cloud.Units
 	if instanceType != "" {
 		shape = cmp.Or(g.shapes.byType[instanceType], shape)
 	}
-	host := p.addNew(g, shape, zone)
-	p.arriving.add(slot{host: host, group: g})
+	m := p.moldOf(g, shape, zone)
+	host := p.addNew(m)
+	p.arriving.add(slot{host: host, group: g, cpu: m.account()})
 	return host
 }
 
-// addNew adds a node that does not exist yet to the model.
-func (p *planner) addNew(g *group, shape *v1alpha1.NodeShape, zone string) *fit.Host {
+func (p *planner) moldOf(g *group, shape *v1alpha1.NodeShape, zone string) *mold {
 	key := moldKey{shape, zone}
 	m := g.shapes.molds[key]
 	if m == nil {
-		m = &mold{node: fit.NewNode(p.newNode(g, shape, zone))}
+		object := p.newNode(g, shape, zone)
+		m = &mold{node: fit.NewNode(object), zone: zone, policy: p.policies.For(object)}
 		for _, daemon := range p.Cluster.Daemons {
 			if fit.RunsOn(daemon, m.node) {
 				m.daemons = append(m.daemons, daemon)
@@ -186,8 +197,13 @@ func (p *planner) addNew(g *group, shape *v1alpha1.NodeShape, zone string) *fit.
 		}
 		g.shapes.molds[key] = m
 	}
+	return m
+}
+
+// addNew adds a node that does not exist yet to the model.
+func (p *planner) addNew(m *mold) *fit.Host {
 	if m.inUse == len(m.casts) {
-		m.casts = append(m.casts, m.node.Renamed(m.node.Name()+"/"+zone+"/"+strconv.Itoa(m.inUse)))
+		m.casts = append(m.casts, m.node.Renamed(m.node.Name()+"/"+m.zone+"/"+strconv.Itoa(m.inUse)))
 	}
 	m.inUse++
 	p.cast = append(p.cast, m)

@@ -10,6 +10,7 @@ import (
 
 	"spillway.sh/spillway/api/v1alpha1"
 	"spillway.sh/spillway/internal/policy"
+	"spillway.sh/spillway/internal/reading"
 	"spillway.sh/spillway/internal/reason"
 	"spillway.sh/spillway/scaler/internal/cloud"
 	"spillway.sh/spillway/scaler/internal/compat"
@@ -24,6 +25,16 @@ type node struct {
 	pods      []*snapshot.Pod
 	workloads int
 	policy    policy.Settings
+	// load is nil without a current reading, and loadUnknown is true if the node has an agent all the same.
+	load        *reading.Load
+	loadTime    time.Time
+	loadUnknown bool
+	// cpu is for accountOf to fill in.
+	cpu *account
+	// landing are the held pods that its label admits.
+	landing []*snapshot.Pod
+	// spare is set if the node counts as one.
+	spare *spares
 
 	group    *group // nil unless AWS lists its instance in one
 	instance cloud.Instance
@@ -47,8 +58,9 @@ type node struct {
 	unneededSince                  *metav1.Time
 	blockers                       []blocker
 	share                          *float64
-	// spareCores is the real CPU that it can take before it reaches openBelowPercent.
-	spareCores float64
+	// spareCores is the real CPU that it can take before it reaches openBelowPercent,
+	// and incoming what the node that is being judged would send it.
+	spareCores, incoming float64
 
 	edited *corev1.Node
 }
@@ -61,12 +73,13 @@ const (
 )
 
 func (p *planner) surveyNodes() {
-	policies := policy.Compile(p.Cluster.Policies)
+	p.policies = policy.Compile(p.Cluster.Policies)
 	p.nodeNamed = make(map[string]*node, len(p.Cluster.Nodes))
 	p.nodeOf = make(map[cloud.InstanceID]*node, len(p.Cluster.Nodes))
 	p.zoneIDs = map[string]string{}
 	for _, summary := range p.Cluster.Nodes {
-		n := &node{Node: summary, policy: policies.For(summary.Object)}
+		n := &node{Node: summary, policy: p.policies.For(summary.Object)}
+		p.takeReading(n)
 		p.nodes = append(p.nodes, n)
 		p.nodeNamed[n.Name()] = n
 		if id := n.Object.Labels[labelZoneID]; id != "" {
@@ -86,6 +99,9 @@ func (p *planner) surveyNodes() {
 	for _, pod := range p.Cluster.Pods {
 		p.surveyPod(pod)
 	}
+	slices.SortFunc(p.waiting, func(a, b *snapshot.Pod) int {
+		return cmp.Or(a.Created.Compare(b.Created), cmp.Compare(a.Stamp, b.Stamp), byName(a, b))
+	})
 }
 
 func (p *planner) surveyPod(pod *snapshot.Pod) {
@@ -173,15 +189,9 @@ func (p *planner) halted() bool {
 	return unready > haltNodes && float64(unready) > haltShare*float64(all)
 }
 
-// edit returns the copy of the node that the plan will write.
-func (n *node) edit() *corev1.Node {
-	if n.edited == nil {
-		n.edited = n.Object.DeepCopy()
-		if n.edited.Labels == nil {
-			n.edited.Labels = map[string]string{}
-		}
-	}
-	return n.edited
+// isOurs reports whether the node is in a group that the scaler changes.
+func (n *node) isOurs() bool {
+	return n.group != nil && n.group.disowned == nil && !n.group.limits.dryRun
 }
 
 func (n *node) judged() Judged { return Judged{Node: n.Node, Pods: n.pods} }

@@ -201,7 +201,7 @@ func ownedBy(apiVersion, kind, name string) podOption {
 	}
 }
 
-var daemon = ownedBy("apps/v1", "DaemonSet", "logs")
+var daemon, job = ownedBy("apps/v1", "DaemonSet", "logs"), ownedBy("batch/v1", "Job", "build")
 
 func cpu(amount string) podOption { return requesting(corev1.ResourceCPU, amount) }
 
@@ -210,7 +210,10 @@ func requesting(name corev1.ResourceName, amount string) podOption {
 }
 
 func on(node *corev1.Node) podOption {
-	return func(p *corev1.Pod) { p.Spec.NodeName, p.Status.Conditions = node.Name, nil }
+	return func(p *corev1.Pod) {
+		p.Spec.NodeName, p.Status.Phase = node.Name, corev1.PodRunning
+		p.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}
+	}
 }
 
 func selecting(key, value string) podOption {

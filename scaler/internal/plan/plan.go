@@ -7,6 +7,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"spillway.sh/spillway/api/v1alpha1"
 	"spillway.sh/spillway/internal/apiclock"
@@ -27,7 +28,9 @@ type Input struct {
 	Outcomes []Outcome
 	// Notices are the interruption notices that have come since the last plan.
 	Notices []cloud.Notice
-	Memory  Memory
+	// Usage is nil without metrics.k8s.io.
+	Usage  map[types.NamespacedName]snapshot.Usage
+	Memory Memory
 	// Seed is for the random expander.
 	Seed uint64
 }
@@ -76,6 +79,8 @@ type Plan struct {
 	Refresh, Follow []cloud.Target
 	// Inspect are the groups of which to ask whether they have an instance refresh.
 	Inspect []cloud.Target
+	// UsageAge is how old Input.Usage may get. Zero means that it is not needed.
+	UsageAge time.Duration
 	// Wake is when the plan would change by time alone. Zero means never.
 	Wake time.Time
 	// Attentive is true while any change to a pod may change the plan.
@@ -109,6 +114,8 @@ type Eviction struct {
 	Node     Judged
 	Pods     []*snapshot.Pod
 	MaxGrace time.Duration
+	// Reason is reason.Evicted for a drain, or reason.Relieved.
+	Reason reason.Reason
 }
 
 // Judged is a node as the plan saw it. A step is dropped if the API server shows otherwise.
@@ -123,7 +130,7 @@ type Subject struct {
 	Target cloud.Target
 }
 
-// NodeEdit changes a node's labels and taints.
+// NodeEdit changes a node's labels, annotations and taints.
 type NodeEdit struct{ Before, After *corev1.Node }
 
 // NodeDeletion deletes a Node if AWS confirms that its instance is gone.
@@ -148,7 +155,12 @@ func Make(in Input) *Plan {
 	p.displace()
 	p.buildModel()
 	p.tendMarks()
+	p.pace()
+	p.endOutages()
 	p.grow()
+	p.openForStranded()
+	p.endBlockedWaits()
+	p.tendGates()
 	p.evacuate()
 	p.shrink()
 	p.mendZones()

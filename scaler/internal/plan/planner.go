@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"spillway.sh/spillway/api/v1alpha1"
+	"spillway.sh/spillway/internal/policy"
 	"spillway.sh/spillway/internal/reason"
 	"spillway.sh/spillway/scaler/internal/cloud"
 	"spillway.sh/spillway/scaler/internal/fit"
@@ -26,7 +27,13 @@ type planner struct {
 	nodeOf     map[cloud.InstanceID]*node
 	groups     []*group // by name
 	groupNamed map[string]*group
-	waiting    []*snapshot.Pod
+	policies   policy.Set
+	// waiting are the unschedulable pods, the oldest first.
+	waiting []*snapshot.Pod
+	queue   queue
+	// early are the pods that are not held to maxPodWait.
+	early    map[*snapshot.Pod]reason.Reason
+	families map[snapshot.Family]*family
 	// displaced are the replacements that the pods of interrupted nodes will need.
 	displaced []*snapshot.Pod
 	zoneIDs   map[string]string
@@ -52,6 +59,7 @@ func newPlanner(in Input) *planner {
 		Input:   in,
 		budgets: newBudgets(in.Cluster.Budgets),
 		now:     in.Now.Earliest,
+		early:   map[*snapshot.Pod]reason.Reason{},
 		out: &Plan{
 			Statuses: map[string]v1alpha1.NodeGroupStatus{},
 			Waiting:  map[reason.Reason]int{},
@@ -77,6 +85,10 @@ const (
 	purchaseDelivered
 	taintSeen
 	exclusionSeen
+	podAdmitted
+	groupOverloaded
+	nodeContended
+	nodeCalm
 )
 
 // lasted reports whether something has been observed in every plan for d.

@@ -48,7 +48,7 @@ func TestGrowthKeepsItsBoundsAndBuysForNoPodTwice(t *testing.T) {
 		for _, g := range w.groups {
 			before[g] = g.aws.Desired
 		}
-		for range 4 {
+		for range 6 {
 			w.step()
 			w.now = w.now.Add(time.Second)
 		}

@@ -108,7 +108,7 @@ func TestPodsThatNeedRoomAnywayAreNotPressure(t *testing.T) {
 	w := newWorld(t)
 	web := w.asg("web")
 	web.node(w.closed)
-	w.manyPods(6, cpu("3"), steered)
+	w.manyPods(6, cpu("3"), steered, job)
 	w.step()
 	web.wantWrites(7)
 }

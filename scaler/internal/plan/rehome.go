@@ -5,7 +5,6 @@ import (
 	"math"
 	"slices"
 
-	"spillway.sh/spillway/api/v1alpha1"
 	"spillway.sh/spillway/scaler/internal/cloud"
 	"spillway.sh/spillway/scaler/internal/fit"
 	"spillway.sh/spillway/scaler/internal/snapshot"
@@ -19,21 +18,22 @@ type receivers struct {
 	last map[*fit.Pod]int
 }
 
+// receives reports whether the node is open and in service.
+func (p *planner) receives(n *node) bool {
+	return n.host != nil && n.up() && !n.draining() && !n.Object.Spec.Unschedulable && !p.departed(n) && !p.isClosed(n) &&
+		n.instance.State != cloud.SetAside && !n.loadUnknown
+}
+
 // findReceivers puts the nodes that stay in any case first, then the fuller ones.
 func (p *planner) findReceivers() {
 	p.receivers = receivers{last: map[*fit.Pod]int{}}
 	for _, n := range p.nodes {
-		if n.host == nil || !n.up() || n.draining() || n.Object.Spec.Unschedulable || p.departed(n) || p.isClosed(n) {
-			continue
-		}
-		if n.instance.State == cloud.SetAside {
+		if !p.receives(n) {
 			continue
 		}
 		n.spareCores = math.Inf(1)
-		if last, hasAgent := p.Cluster.Readings[n.Name()]; hasAgent && (last.Load == nil || !p.now.Before(last.Expires)) {
-			continue
-		} else if hasAgent && n.policy.Mode != v1alpha1.ModeObserve {
-			n.spareCores = (n.policy.Detection.OpenBelow - last.Load.BusyPercent) / 100 * float64(last.Load.CPUs)
+		if n.judgedByLoad() {
+			n.spareCores = n.policy.Detection.OpenBelow/100*float64(n.load.CPUs) - p.realLoad(n)
 		}
 		p.receivers.nodes = append(p.receivers.nodes, n)
 	}
@@ -42,18 +42,43 @@ func (p *planner) findReceivers() {
 	})
 }
 
-// busyCores is the node's real load, or zero if it is judged by requests alone.
-func (p *planner) busyCores(n *node) float64 {
-	last := p.Cluster.Readings[n.Name()]
-	if last.Load == nil || !n.Ready || n.policy.Mode == v1alpha1.ModeObserve {
+// realLoad is zero for a node that is judged by requests alone.
+func (p *planner) realLoad(n *node) float64 {
+	if !n.judgedByLoad() || !n.Ready {
 		return 0
 	}
-	return last.Load.BusyPercent / 100 * float64(last.Load.CPUs)
+	return max(n.busyCores(), p.accountOf(n).load)
+}
+
+// loadOfEach splits a node's load among the pods that move, or returns nil if their own use is not known.
+func (p *planner) loadOfEach(n *node, movers []*snapshot.Pod, cores float64) []float64 {
+	if cores == 0 || len(movers) == 0 {
+		return nil
+	}
+	p.wantUsage(usageAtHand)
+	each := make([]float64, len(movers))
+	for i, pod := range movers {
+		own, ok := p.measured(pod)
+		if !ok && pod.Markers.ExpectedCores == 0 {
+			return nil
+		}
+		each[i] = max(own.cores, pod.Markers.ExpectedCores)
+		cores -= each[i]
+	}
+	for _, pod := range n.pods {
+		if own, ok := p.measured(pod); ok && pod.Role != snapshot.Workload {
+			cores -= own.cores
+		}
+	}
+	for i := range each { // The reading is newer than the pods' figures, so what those leave over may be anyone's.
+		each[i] += max(cores, 0) / float64(len(each))
+	}
+	return each
 }
 
 // rehome takes a node out of the model and finds its pods room elsewhere, or
-// changes nothing and returns a pod that has none. Nothing says which pod uses
-// the CPU, so each receiver must have room for all of cores.
+// changes nothing and returns a pod that has none. Unless it is known which pod
+// uses the CPU, each receiver must have room for all of cores.
 func (p *planner) rehome(n *node, cores float64) *snapshot.Pod {
 	movers := slices.DeleteFunc(slices.Clone(n.pods), func(pod *snapshot.Pod) bool {
 		// A StatefulSet replaces a pod only once it is gone, so until then nothing else stands for it.
@@ -66,31 +91,36 @@ func (p *planner) rehome(n *node, cores float64) *snapshot.Pod {
 		p.model.Remove(n.host)
 	}
 	n.leaving = true
+	each := p.loadOfEach(n, movers, cores)
 	var took []*node
-	for _, pod := range movers {
-		to := p.receivers.find(p.model, pod.Fit, cores)
+	for i, pod := range movers {
+		loadWith := func(*node) float64 { return cores }
+		if each != nil {
+			loadWith = func(to *node) float64 { return to.incoming + each[i] }
+		}
+		to := p.receivers.find(p.model, pod.Fit, loadWith)
 		if to == nil {
 			p.rollBack(mark)
 			n.leaving = false
+			for _, to := range took {
+				to.incoming = 0
+			}
 			return pod
 		}
 		p.model.Bind(pod.Fit, to.host)
-		if !slices.Contains(took, to) {
-			took = append(took, to)
-		}
+		to.incoming, took = loadWith(to), append(took, to)
 	}
 	for _, to := range took {
-		to.needed = true
-		to.spareCores -= cores
+		to.needed, to.spareCores, to.incoming = true, to.spareCores-to.incoming, 0
 	}
 	return nil
 }
 
-func (r *receivers) find(model *fit.Cluster, class *fit.Pod, cores float64) *node {
+func (r *receivers) find(model *fit.Cluster, class *fit.Pod, loadWith func(*node) float64) *node {
 	start := r.last[class]
 	for _, span := range [2][2]int{{start, len(r.nodes)}, {0, start}} {
 		for i := span[0]; i < span[1]; i++ {
-			if to := r.nodes[i]; !to.leaving && cores <= to.spareCores && model.Check(class, to.host).Fits() {
+			if to := r.nodes[i]; !to.leaving && loadWith(to) <= to.spareCores && model.Check(class, to.host).Fits() {
 				r.last[class] = i
 				return to
 			}

@@ -22,6 +22,9 @@ type Settings struct {
 	BalanceSimilar      bool
 	BalanceIgnoreLabels []string
 
+	ReliefLimit     int
+	ShieldBusyNodes bool
+
 	ScaleDown ScaleDownSettings
 }
 
@@ -53,6 +56,7 @@ func Defaults() Settings {
 		Expanders:        []Expander{LeastWaste},
 		ProvisionTime:    15 * time.Minute,
 		ExpendableCutoff: -10,
+		ReliefLimit:      10,
 		ScaleDown: ScaleDownSettings{
 			Enabled:               true,
 			Utilization:           0.5,

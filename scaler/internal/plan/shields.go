@@ -8,6 +8,7 @@ import (
 	"spillway.sh/spillway/api/v1alpha1"
 	"spillway.sh/spillway/internal/reason"
 	"spillway.sh/spillway/scaler/internal/cloud"
+	"spillway.sh/spillway/scaler/internal/compat"
 	"spillway.sh/spillway/scaler/internal/snapshot"
 )
 
@@ -18,8 +19,6 @@ const (
 	readLag = 5 * time.Second
 	// refreshAge is how old the word on an instance refresh may be when a removal starts.
 	refreshAge = 15 * time.Second
-	// managedUpdateTaint is put on the old nodes of a managed node group during an update.
-	managedUpdateTaint = "eks.amazonaws.com/nodegroup"
 )
 
 // Protection sets or removes scale-in protection.
@@ -133,7 +132,7 @@ func (p *planner) zoneTrouble(g *group) *refusal {
 // inRollout reports whether AWS or EKS is known to be replacing the group's nodes.
 func (g *group) inRollout() bool {
 	return g.aws != nil && (g.aws.Updating || g.read.Refreshing ||
-		slices.ContainsFunc(g.nodes, func(n *node) bool { return n.HasTaint(managedUpdateTaint) }))
+		slices.ContainsFunc(g.nodes, func(n *node) bool { return n.HasTaint(compat.TaintManagedUpdate) }))
 }
 
 // rolloutHold asks about instance refreshes only when a removal is due, since that takes a call for each group.

@@ -200,6 +200,7 @@ func TestReceiversMustBeOpenAndHaveRealRoom(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			w, _, node := roomyWorld(t)
+			w.groups[0].Spec.ScaleUp.SpareNodes = new(int32(0))
 			c.receiver(w, w.nodes[0])
 			w.pod(on(node), cpu("400m"))
 			w.reads(node, 60)

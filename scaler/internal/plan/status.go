@@ -3,19 +3,17 @@ package plan
 import (
 	"strings"
 
-	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"spillway.sh/spillway/api/v1alpha1"
-	"spillway.sh/spillway/internal/policy"
 	"spillway.sh/spillway/internal/reason"
 	"spillway.sh/spillway/scaler/internal/cloud"
 )
 
 // finish turns the working state into statuses and writes.
 func (p *planner) finish() {
-	p.out.Attentive = len(p.waiting) > 0
+	p.out.Attentive = len(p.waiting) > 0 || p.out.UsageAge == usageUrgent
 	for _, g := range p.groups {
 		p.sendRequest(g)
 		p.describe(g)
@@ -98,27 +96,4 @@ func (p *planner) setCondition(conditions *[]metav1.Condition, kind string, gene
 		condition.Status, condition.Reason, condition.Message = metav1.ConditionFalse, string(whyNot.reason), whyNot.message
 	}
 	meta.SetStatusCondition(conditions, condition)
-}
-
-func (p *planner) describePolicies() {
-	governed, closed := map[string]int32{}, map[string]int32{}
-	for _, n := range p.nodes {
-		governed[n.policy.Policy]++
-		if n.Marks.Any() {
-			closed[n.policy.Policy]++
-		}
-	}
-	for i := range p.Cluster.Policies {
-		before := &p.Cluster.Policies[i]
-		after := before.DeepCopy()
-		after.Status.Nodes, after.Status.ClosedNodes = governed[after.Name], closed[after.Name]
-		var fault *refusal
-		if err := policy.Check(after); err != nil {
-			fault = &refusal{reason.PolicyInvalid, err.Error()}
-		}
-		p.setCondition(&after.Status.Conditions, v1alpha1.ConditionReady, after.Generation, fault)
-		if !equality.Semantic.DeepEqual(before.Status, after.Status) {
-			p.out.Policies = append(p.out.Policies, after)
-		}
-	}
 }

@@ -64,6 +64,8 @@ func (s *search) judge(n *node) bool {
 	switch {
 	case n.needed:
 		n.block(reason.RoomNeeded)
+	case n.spare != nil && n.spare.have <= n.spare.want:
+		n.block(reason.SpareNode)
 	case !s.left.keepsMinimum(n.group, n.instance):
 		n.block(reason.AtMinimum)
 	case !s.left.keepsBalance(n.group, n.instance):
@@ -71,13 +73,16 @@ func (s *search) judge(n *node) bool {
 	case hasMovers && limit > 0 && s.drains >= limit:
 		n.block(reason.CandidateLimit)
 	default:
-		if homeless := s.rehome(n, s.busyCores(n)); homeless != nil {
+		if homeless := s.rehome(n, s.realLoad(n)); homeless != nil {
 			n.blockers = append(n.blockers, blocker{reason.NoRoomElsewhere, homeless})
 			break
 		}
 		s.left.remove(n.group, n.instance)
 		s.unneeded = append(s.unneeded, n)
 		s.drains += oneIf(hasMovers)
+		if n.spare != nil {
+			n.spare.have--
+		}
 		n.unneededSince = cmp.Or(n.unneededSince, new(s.stamp()))
 	}
 	return true

@@ -11,6 +11,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"spillway.sh/spillway/api/v1alpha1"
 	"spillway.sh/spillway/internal/apiclock"
@@ -34,6 +35,7 @@ type world struct {
 	daemons []*appsv1.DaemonSet
 	groups  []*testGroup
 	inbox   []cloud.Notice
+	usage   map[types.NamespacedName]snapshot.Usage
 
 	memory   Memory
 	outcomes []Outcome
@@ -77,7 +79,7 @@ func (w *world) input() Input {
 	}
 	in := Input{
 		Now: apiclock.Span{Earliest: w.now, Latest: w.now}, Settings: w.settings, Cluster: &cluster,
-		Reads: map[cloud.Target]Read{}, Outcomes: w.outcomes, Notices: w.inbox, Memory: w.memory,
+		Reads: map[cloud.Target]Read{}, Outcomes: w.outcomes, Notices: w.inbox, Usage: w.usage, Memory: w.memory,
 	}
 	for _, g := range w.groups {
 		read := g.read
@@ -110,7 +112,7 @@ func (w *world) step() *Plan {
 	p := w.plan()
 	for _, edit := range p.NodeEdits {
 		node := w.node(edit.Before.Name)
-		node.Labels, node.Spec.Taints = edit.After.Labels, edit.After.Spec.Taints
+		node.Labels, node.Annotations, node.Spec.Taints = edit.After.Labels, edit.After.Annotations, edit.After.Spec.Taints
 	}
 	for _, eviction := range p.Evictions {
 		for _, pod := range eviction.Pods {

@@ -20,6 +20,7 @@ import (
 // Node is a Node.
 type Node struct {
 	// Object has the labels, spec and allocatable resources, and what a patch needs.
+	// That is every annotation: a patch that removed the only one kept would remove them all.
 	Object *corev1.Node
 	// Fit lacks the admit-before label: the planner applies that rule itself,
 	// so that closed and open nodes remain one class.
@@ -37,7 +38,7 @@ func NewNode(node *corev1.Node) *Node {
 	object := &corev1.Node{
 		ObjectMeta: metav1.ObjectMeta{
 			Name: node.Name, UID: node.UID, ResourceVersion: node.ResourceVersion,
-			CreationTimestamp: node.CreationTimestamp, Labels: node.Labels,
+			CreationTimestamp: node.CreationTimestamp, Labels: node.Labels, Annotations: node.Annotations,
 		},
 		Spec:   corev1.NodeSpec{Taints: node.Spec.Taints, Unschedulable: node.Spec.Unschedulable},
 		Status: corev1.NodeStatus{Allocatable: node.Status.Allocatable},

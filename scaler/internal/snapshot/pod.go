@@ -28,9 +28,13 @@ type Pod struct {
 	Stamp    steer.Stamp
 	Priority int32
 	Owner    Owner
+	Family   Family
 	Role     Role
 	Markers  compat.PodMarkers
 	Grace    time.Duration
+	// Started is when its last container started, once it is running.
+	Started time.Time
+	Ready   bool
 	// Deleted is when its grace period ends, once it is being deleted.
 	Deleted time.Time
 
@@ -77,6 +81,9 @@ func (k OwnerKind) BuiltIn() bool {
 	return k == ReplicaSet || k == ReplicationController || k == StatefulSet || k == Job
 }
 
+// Serves reports whether pods of this kind of controller are meant to run for ever.
+func (k OwnerKind) Serves() bool { return k.BuiltIn() && k != Job }
+
 func (o Owner) String() string { return string(o.Kind) + "/" + o.Namespace + "/" + o.Name }
 
 // Unfinished selects the pods that a Cluster holds.
@@ -100,6 +107,7 @@ func NewPod(pod *corev1.Pod) *Pod {
 		Markers:        compat.ReadPodMarkers(pod),
 		Grace:          time.Duration(ptr.Deref(pod.Spec.TerminationGracePeriodSeconds, corev1.DefaultTerminationGracePeriodSeconds)) * time.Second,
 	}
+	p.Family, p.Started, p.Ready = familyOf(pod, p), started(pod), condition(pod, corev1.PodReady).Status == corev1.ConditionTrue
 	_, mirror := pod.Annotations[corev1.MirrorPodAnnotationKey]
 	switch {
 	case p.Owner.Kind == "DaemonSet":
@@ -111,7 +119,8 @@ func NewPod(pod *corev1.Pod) *Pod {
 		p.Deleted = pod.DeletionTimestamp.Time
 	}
 	if p.Node == "" {
-		p.Unschedulable = unschedulable(pod)
+		scheduled := condition(pod, corev1.PodScheduled)
+		p.Unschedulable = scheduled.Status == corev1.ConditionFalse && scheduled.Reason == corev1.PodReasonUnschedulable
 		p.Nominated = pod.Status.NominatedNodeName
 		p.PassesBlock = !steer.Tolerate(&stripped.Spec, steer.BlockToleration())
 	}
@@ -133,11 +142,24 @@ func ownerOf(pod *corev1.Pod) Owner {
 	return Owner{Kind: OwnerKind(kind), Namespace: pod.Namespace, Name: ref.Name}
 }
 
-func unschedulable(pod *corev1.Pod) bool {
+func condition(pod *corev1.Pod, kind corev1.PodConditionType) corev1.PodCondition {
 	for _, condition := range pod.Status.Conditions {
-		if condition.Type == corev1.PodScheduled {
-			return condition.Status == corev1.ConditionFalse && condition.Reason == corev1.PodReasonUnschedulable
+		if condition.Type == kind {
+			return condition
 		}
 	}
-	return false
+	return corev1.PodCondition{}
+}
+
+func started(pod *corev1.Pod) time.Time {
+	if pod.Status.Phase != corev1.PodRunning {
+		return time.Time{}
+	}
+	last := ptr.Deref(pod.Status.StartTime, pod.CreationTimestamp).Time
+	for i := range pod.Status.ContainerStatuses {
+		if running := pod.Status.ContainerStatuses[i].State.Running; running != nil && running.StartedAt.After(last) {
+			last = running.StartedAt.Time
+		}
+	}
+	return last
 }

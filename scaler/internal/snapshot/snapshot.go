@@ -48,6 +48,15 @@ func NewReading(lease *coordinationv1.Lease) Reading {
 	return Reading{Reading: reading.Parse(lease, time.Time{}), Expires: reading.Expiry(lease)}
 }
 
+// Time returns when the reading was published.
+func (r Reading) Time() time.Time { return r.Expires.Add(-reading.Lifetime) }
+
+// Usage is what metrics.k8s.io says that a pod used in a span of time.
+type Usage struct {
+	Cores    float64
+	From, To time.Time
+}
+
 // Budget is a PodDisruptionBudget.
 type Budget struct {
 	Namespace, Name string

@@ -1,0 +1,35 @@
+package reason
+
+// What the scaler does about real load.
+const (
+	// SpareNode: the group has an overloaded node, so it buys or keeps an open one with real headroom. Set
+	// spec.scaleUp.spareNodes to 0 to turn that off.
+	SpareNode Reason = "SpareNode"
+	// Paced: a node has room for the held pod, and takes it once the pods before it have landed and shown what
+	// they use. The annotation spillway.sh/expected-cpu spares it the second wait.
+	Paced Reason = "Paced"
+	// NoNodeCanCome: no group can add a node for the held pod, so it is let onto the coolest closed node.
+	NoNodeCanCome Reason = "NoNodeCanCome"
+	// NoReadyPod: the held pod's workload has no ready pod, so this one is let onto the coolest closed node.
+	NoReadyPod Reason = "NoReadyPod"
+	// NoEffect: a field of the PressurePolicy does nothing on some of its nodes. The message names it.
+	NoEffect Reason = "NoEffect"
+)
+
+// Why pods are moved off a node on which they starve, or are not.
+const (
+	// Relieved: the pod is evicted because tasks wait for CPU on its node, and another node has real room for it.
+	Relieved Reason = "Relieved"
+	// SaturatesAnyNode: the pod would overload any node that it can run on, so it is not moved. Give it a CPU
+	// limit, or larger nodes.
+	SaturatesAnyNode Reason = "SaturatesAnyNode"
+	// UsageUnknown: metrics.k8s.io does not say what the node's pods use, so none is moved. Install metrics-server.
+	UsageUnknown Reason = "UsageUnknown"
+	// TooFewMovable: the pods that may be moved now use too little to bring the node under its limit, so none is.
+	TooFewMovable Reason = "TooFewMovable"
+	// ReliefAwaitsRoom: no open, ready node has real room for the pods that would be moved. The group grows for
+	// them if it can.
+	ReliefAwaitsRoom Reason = "ReliefAwaitsRoom"
+	// ReliefAtLimit: as many moved pods as --relief-limit allows are still in their cooldown.
+	ReliefAtLimit Reason = "ReliefAtLimit"
+)

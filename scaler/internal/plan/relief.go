@@ -1,0 +1,163 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"spillway.sh/spillway/api/v1alpha1"
+	"spillway.sh/spillway/internal/reason"
+	"spillway.sh/spillway/scaler/internal/snapshot"
+)
+
+const (
+	// reliefTime is how long the evictions of a relief are tried. After that the room that it saw may be gone.
+	reliefTime = 15 * time.Second
+	// replacingTime is how long a controller is given to create an evicted pod's replacement.
+	replacingTime = 5 * time.Second
+)
+
+// reliefs is what bounds relief in the whole cluster.
+type reliefs struct {
+	// cooling has the nodes and owners that are left alone.
+	cooling map[string]bool
+	// left is how many more pods may be moved.
+	left int
+	// underWay is true while a moved pod's replacement has not claimed its room.
+	underWay bool
+}
+
+// relieve moves pods off the nodes on which they starve, and buys the room that this lacks.
+func (p *planner) relieve() {
+	r := p.reviewReliefs()
+	var suffering []*node
+	for _, n := range p.nodes {
+		if p.suffers(n) && p.lasted(nodeContended, n.Name(), n.overloadTime()) && !r.cooling[n.Name()] {
+			suffering = append(suffering, n)
+		}
+	}
+	if r.underWay || p.out.Halted {
+		return
+	}
+	slices.SortStableFunc(suffering, func(a, b *node) int { return cmp.Compare(*b.load.WaitingPercent, *a.load.WaitingPercent) })
+	var unhoused []*batch
+	for _, n := range suffering {
+		movers, why := p.chooseMovers(n, r)
+		if len(movers) > 0 {
+			r.left -= len(movers)
+			for _, m := range movers {
+				r.cooling[m.Owner.String()] = true
+			}
+			if lacking := p.findRoom(n, movers); len(lacking) > 0 {
+				unhoused, why = append(unhoused, lacking...), refusef(reason.ReliefAwaitsRoom, "no open node has real room for them")
+			}
+		}
+		if why != nil {
+			p.warn(NodeRef(n.Node), why.reason, "tasks wait for CPU, and no pod is moved: "+why.message)
+		} else if len(movers) > 0 {
+			p.beginRelief(n, movers)
+		}
+	}
+	arriving := []*shelf{&p.arriving}
+	p.placeAll(unhoused, arriving, p.placed)
+	p.buyAll(unhoused, arriving)
+}
+
+// suffers reports whether tasks really wait on a node of ours that has a pod which may be moved.
+func (p *planner) suffers(n *node) bool {
+	rules := n.policy.Detection
+	if n.group == nil || n.group.disowned != nil || n.host == nil || p.Settings.ReliefLimit == 0 || !p.isOverloaded(n) ||
+		n.load.BusyPercent <= rules.CloseAbove || n.load.WaitingPercent == nil || *n.load.WaitingPercent <= rules.Waiting ||
+		!slices.ContainsFunc(n.pods, func(pod *snapshot.Pod) bool { return p.wantsRelief(n, pod) }) {
+		return false
+	}
+	p.wantUsage(usageUrgent)
+	return true
+}
+
+// reviewReliefs ends the cooldowns that are over, and goes on with the evictions that are not made yet.
+func (p *planner) reviewReliefs() *reliefs {
+	r := &reliefs{cooling: map[string]bool{}, left: p.Settings.ReliefLimit}
+	for _, g := range p.groups {
+		g.status.Reliefs = slices.DeleteFunc(g.status.Reliefs, func(relief v1alpha1.NodeRelief) bool {
+			goesOn := p.goesOn(g, relief)
+			r.underWay = r.underWay || goesOn
+			return !goesOn && p.passed(relief.Until.Time)
+		})
+		for _, relief := range g.status.Reliefs {
+			r.cooling[relief.Node] = true
+			r.left -= len(relief.Pods)
+			for _, pod := range relief.Pods {
+				r.cooling[pod.Owner] = true
+			}
+		}
+	}
+	return r
+}
+
+// goesOn evicts what is left of a relief, and reports whether a replacement may still be to come.
+func (p *planner) goesOn(g *group, relief v1alpha1.NodeRelief) bool {
+	recent := !p.passed(relief.Time.Add(replacingTime))
+	n := p.nodeNamed[relief.Node]
+	if n == nil {
+		return recent
+	}
+	var left []*snapshot.Pod
+	for _, pod := range n.pods {
+		switch {
+		case !slices.ContainsFunc(relief.Pods, func(moved v1alpha1.MovedPod) bool { return moved.UID == pod.UID }):
+		case pod.Terminating(): // Only a ReplicaSet replaces it before it is gone.
+			recent = recent || pod.Owner.Kind != snapshot.ReplicaSet && !p.stuck(pod)
+		case !p.passed(relief.Time.Add(reliefTime)) && g.writable() && p.isClosed(n) && p.mayMove(n, pod):
+			left = append(left, pod)
+		}
+	}
+	p.evict(g, n, left, reason.Relieved)
+	return recent || len(left) > 0
+}
+
+// findRoom moves the pods in the model, and returns as batches those for which no open, ready node has room.
+func (p *planner) findRoom(from *node, movers []mover) []*batch {
+	var lacking []*batch
+	for _, m := range movers {
+		p.model.Unbind(m.Fit, from.host)
+		var best *node
+		for _, to := range p.nodes {
+			if p.receives(to) && to.load != nil && p.accountOf(to).hasRoom(m.cores) &&
+				(best == nil || to.cpu.share() < best.cpu.share()) && p.model.Check(m.Fit, to.host).Fits() {
+				best = to
+			}
+		}
+		if best == nil {
+			replacement := p.replacementOf(m.Pod)
+			wanted := want{kind: p.model.Kind(m.Fit), cores: m.cores, rule: underLimit}
+			lacking = append(lacking, &batch{want: wanted, class: m.Fit, owner: m.Owner, pods: []*snapshot.Pod{replacement}, held: 1})
+			continue
+		}
+		p.model.Bind(m.Fit, best.host)
+		best.cpu.add(m.cores)
+		best.needed = true
+	}
+	return lacking
+}
+
+func (p *planner) beginRelief(n *node, movers []mover) {
+	g := n.group
+	relief := v1alpha1.NodeRelief{Node: n.Name(), Time: p.stamp(), Until: metav1.NewTime(p.now.Add(n.policy.Relief.Cooldown))}
+	var pods []*snapshot.Pod
+	for _, m := range movers {
+		if g.limits.dryRun {
+			p.tell(PodRef(m.Pod), reason.DryRun, fmt.Sprintf("dry run: the pod would be evicted to relieve node %s", n.Name()))
+		}
+		pods = append(pods, m.Pod)
+		relief.Pods = append(relief.Pods, v1alpha1.MovedPod{Name: m.String(), UID: m.UID, Owner: m.Owner.String()})
+	}
+	if g.writable() {
+		g.status.Reliefs = append(g.status.Reliefs, relief)
+		p.evict(g, n, pods, reason.Relieved)
+		p.tell(NodeRef(n.Node), reason.Relieved, fmt.Sprintf("tasks wait for CPU, so it gives up %s", count(len(pods), "pod")))
+	}
+}
