@@ -157,6 +157,16 @@ func (l growthLab) deployAs(name, pool string, replicas int32, options ...lab.Po
 	return app
 }
 
+// builds creates bare pods for a pool, one after the other.
+func (l growthLab) builds(pool string, count int, options ...lab.PodOption) (pods []*corev1.Pod) {
+	l.T.Helper()
+	for i := range count {
+		pods = append(pods, lab.Pod(fmt.Sprintf("%s-build-%d", pool, i), append(options, lab.Selecting("pool", pool))...))
+		l.Create(pods[i])
+	}
+	return pods
+}
+
 func (l growthLab) waitAllRun(app *appsv1.Deployment) []corev1.Pod {
 	l.T.Helper()
 	return l.WaitPods(app, int(*app.Spec.Replicas), lab.IsRunning)

@@ -80,6 +80,7 @@ func (l growthLab) wantPolicyStatus(name string, nodes, closed int32) {
 func fleetGrowsForHeldPods(l growthLab) {
 	l.addPolicy("spot", "") // With no mode, it is the group's label that turns steering on.
 	fleet := l.addGroup("spot", pooled{
+		spec:   v1alpha1.NodeGroupSpec{ScaleUp: v1alpha1.ScaleUp{SpareNodes: new(int32(0))}},
 		untold: true, nodes: lab.Nodes{JoinAfter: time.Second, ReadyAfter: time.Second},
 		aws: awssim.Group{Kind: awssim.SpotFleet, Desired: 4, Overrides: []awssim.Override{{Type: awssim.DefaultType, Weight: 4}}},
 	})
@@ -94,14 +95,14 @@ func fleetGrowsForHeldPods(l growthLab) {
 	l.wantPolicyStatus("spot", 1, 1)
 	l.wantSizes(fleet)
 
-	// By their requests, two of the three fit the closed node.
-	app := l.deploy("spot", 3)
-	for _, pod := range l.waitAllRun(app) {
-		if pod.Spec.NodeName == first {
+	// By their requests, two of the three fit the closed node. A service with no ready pod would get one in.
+	builds := l.builds("spot", 3, lab.Requests("1500m", "1Gi"))
+	for _, pod := range builds {
+		if l.WaitRunning(pod) == first {
 			l.T.Errorf("%s runs on the closed node", pod.Name)
 		}
 	}
-	l.wantTold(app, reason.GroupGrows, "spot")
+	l.WaitEvent(builds[0], string(reason.GroupGrows))
 	l.wantPolicyStatus("spot", 3, 1)
 	l.wantNoMoreWrites()
 	if got := l.aws.Desired(fleet); got != 12 {

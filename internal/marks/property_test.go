@@ -37,6 +37,7 @@ type world struct {
 	agentSkew, webhookSkew time.Duration
 	mode                   v1alpha1.Mode
 	keeper                 Keeper
+	paced                  bool
 	node                   *corev1.Node
 	history                []*corev1.Node
 	lands                  time.Time // when the agent's write ends
@@ -64,7 +65,12 @@ func (w *world) runAgent() {
 	if w.flaw == hostClock {
 		now.Latest = w.now.Add(w.agentSkew)
 	}
-	next := w.keeper.Next(Read(base), w.mode, 10*time.Second, now)
+	var next Step
+	if w.paced && w.mode == v1alpha1.ModeObserve {
+		next = w.keeper.Pace(Read(base), 10*time.Second, now)
+	} else {
+		next = w.keeper.Next(Read(base), w.mode, 10*time.Second, now)
+	}
 	if next.Marks == Read(base) {
 		return
 	}
@@ -123,7 +129,11 @@ func (w *world) advance() error {
 	case 8:
 		w.node = Read(w.node).withLabel(w.now.Add(time.Hour)).Apply(w.node)
 	case 9: // The agent restarts and trusts nothing.
-		w.keeper = Keeper{}
+		w.keeper, w.paced = Keeper{}, false
+	case 10, 11: // The scaler claims the label, and the node opens.
+		w.mode, w.paced = v1alpha1.ModeObserve, w.keeper != Keeper{}
+	case 12, 13:
+		w.node = Read(w.node).Admitting(steer.ForPod(w.now.Add(-w.upTo(5 * time.Second)))).Apply(w.node)
 	}
 	w.runAgent()
 	w.admit()

@@ -21,7 +21,7 @@ import (
 const (
 	Group     = "web"
 	FirstPods = 2
-	LaterPods = 3
+	LaterPods = 2
 
 	podCPU = "500m"
 )

@@ -52,8 +52,10 @@ func (n *node) strain() float64 {
 
 // shows reports whether the node's reading is from when the pod had got going.
 func (n *node) shows(pod *snapshot.Pod) bool {
-	return n.load != nil && !pod.Started.IsZero() && n.loadTime.Sub(pod.Started) >= readingWindow+n.policy.Detection.CloseAfterWaiting
+	return n.load != nil && !pod.Started.IsZero() && n.loadTime.Sub(pod.Started) >= n.rampTime()
 }
+
+func (n *node) rampTime() time.Duration { return readingWindow + n.policy.Detection.CloseAfterWaiting }
 
 func (p *planner) warmingUp(n *node) bool {
 	return !p.passed(n.Created().Add(n.policy.Detection.WarmUp))

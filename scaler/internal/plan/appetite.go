@@ -139,13 +139,13 @@ func (p *planner) sample(f *family) {
 	}
 }
 
-// shareOn stands in for metrics.k8s.io: the load of a node that runs only siblings is theirs.
+// shareOn stands in for metrics.k8s.io: the load of a node that has taken only held siblings is theirs.
 func (p *planner) shareOn(n *node, siblings snapshot.Family) (appetite, bool) {
 	if n == nil || n.load == nil || n.load.BusyPercent < 100*tellingShare || p.warmingUp(n) {
 		return appetite{}, false
 	}
 	other := func(pod *snapshot.Pod) bool {
-		return pod.Role == snapshot.Workload && (pod.Family != siblings || !n.shows(pod))
+		return pod.Role == snapshot.Workload && (pod.Family != siblings || pod.Stamp == 0 || !n.shows(pod))
 	}
 	if n.workloads == 0 || slices.ContainsFunc(n.pods, other) {
 		return appetite{}, false

@@ -150,6 +150,10 @@ func (p *planner) carriedBy(n *node) func(*snapshot.Pod) bool {
 	for _, pod := range untried {
 		trial.load += max(0, guess-p.appetiteOf(pod).cores)
 	}
+	// Where no agent has come, nothing would ever be learnt.
+	if n.load == nil && p.lasted(agentAwaited, n.Name(), 2*n.rampTime()) {
+		trial, guess = *n.cpu, 0
+	}
 	probing := len(untried) > 0
 	return func(pod *snapshot.Pod) bool {
 		wanted := p.appetiteOf(pod)

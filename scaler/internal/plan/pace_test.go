@@ -153,6 +153,22 @@ func TestBootLoadOfANewNodeBuysNothingMore(t *testing.T) {
 	}
 }
 
+func TestNodeThatGetsNoAgentIsSoonJudgedByRequests(t *testing.T) {
+	w, web := hotWorld(t)
+	pods := w.queued(10, job, cpu("100m"))
+	w.step()
+	node := web.deliver("a", unready)
+	w.step()
+	node.Spec.Taints = nil
+	w.step()
+	w.trample()
+	w.run(25 * time.Second)
+	early := admitted(node, pods)
+	if w.run(2 * time.Second); early != 2 || admitted(node, pods) != 10 {
+		t.Errorf("%d pods are admitted after 25 s and %d after 27, want 2 and 10", early, admitted(node, pods))
+	}
+}
+
 func TestNodeIsNotLabelledBehindAPodThatMayBeOnIt(t *testing.T) {
 	for name, prepare := range map[string]func(*world, *testGroup){
 		"it is ready":               func(_ *world, g *testGroup) { g.deliver("a") },

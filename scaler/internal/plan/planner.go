@@ -86,6 +86,7 @@ const (
 	taintSeen
 	exclusionSeen
 	podAdmitted
+	agentAwaited
 	groupOverloaded
 	nodeContended
 	nodeCalm
