@@ -126,7 +126,7 @@ func (p *planner) findRoom(from *node, movers []mover) []*batch {
 		p.model.Unbind(m.Fit, from.host)
 		var best *node
 		for _, to := range p.nodes {
-			if p.receives(to) && to.load != nil && p.accountOf(to).hasRoom(m.cores) &&
+			if p.receives(to) && p.accountOf(to).hasRoom(m.cores) &&
 				(best == nil || to.cpu.share() < best.cpu.share()) && p.model.Check(m.Fit, to.host).Fits() {
 				best = to
 			}

@@ -132,6 +132,15 @@ func TestReliefBuysItsRoomOnceAndWaitsUntilThatIsReady(t *testing.T) {
 	s.web.wantWrites(3)
 }
 
+func TestNewNodeWhoseAgentHasNotStartedIsNotBoughtAgain(t *testing.T) {
+	s := newStarving(t)
+	s.measure(true)
+	delete(s.cluster.Readings, s.idle.Name)
+	s.run(overloadTime)
+	s.wantEvicted(s.big)
+	s.web.wantWrites()
+}
+
 func TestCooldownsAndTheLimitOutliveARestart(t *testing.T) {
 	for name, again := range map[string]func(starving) *corev1.Pod{
 		"node": func(s starving) *corev1.Pod { return s.pod(on(s.hot), app("next"), using(2), aged(time.Hour)) },
