@@ -147,6 +147,7 @@ func TestPatches(t *testing.T) {
 			pod{"future: 1", "future: 2, affinity: {future: 3, nodeAffinity: {future: 4, " + rule + "}}"}, reason.Steered,
 		},
 		"only soft taints": {marked{softTaint: true}, pod{}, pod{}, reason.NoNodeClosed},
+		"expected-cpu":     {marked{}, pod{"annotations: {spillway.sh/expected-cpu: 500m}", ""}, pod{"annotations: {spillway.sh/expected-cpu: 500m}", ruleOnly}, reason.Steered},
 		"only hard taints": {blocked, pod{}, pod{}, reason.NoNodeClosed},
 
 		"a copy":                    {closed, pod{"", copied}, pod{"", ruleOnly}, reason.Steered},

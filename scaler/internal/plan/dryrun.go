@@ -21,6 +21,7 @@ type WithheldStep string
 const (
 	wouldAdd     WithheldStep = "add"
 	wouldRemove  WithheldStep = "remove"
+	wouldEvict   WithheldStep = "evict"
 	wouldProtect WithheldStep = "protect"
 	wouldSuspend WithheldStep = "suspend"
 )

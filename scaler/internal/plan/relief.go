@@ -150,7 +150,7 @@ func (p *planner) beginRelief(n *node, movers []mover) {
 	var pods []*snapshot.Pod
 	for _, m := range movers {
 		if g.limits.dryRun {
-			p.tell(PodRef(m.Pod), reason.DryRun, fmt.Sprintf("dry run: the pod would be evicted to relieve node %s", n.Name()))
+			p.withhold(g, wouldEvict, 1, reason.DryRun, fmt.Sprintf("pod %s would be evicted to relieve node %s", m.Pod, n.Name()))
 		}
 		pods = append(pods, m.Pod)
 		relief.Pods = append(relief.Pods, v1alpha1.MovedPod{Name: m.String(), UID: m.UID, Owner: m.Owner.String()})
