@@ -68,6 +68,8 @@ func (a *agent) resume(ctx context.Context, api client.Reader) error {
 		last := reading.Parse(lease, reading.Expiry(lease).Add(-time.Second))
 		if last.Mode == v1alpha1.ModeSteer && last.State != reading.Open && last.Reason != reason.MarksUnconfirmed {
 			a.keeper.Trust(current)
+		} else if current.Labelled {
+			a.keeper.Distrust()
 		}
 		// Mode Observe leaves no marks to tell by.
 		a.detector.closed = a.detector.closed || last.State == reading.Closed && last.Mode == v1alpha1.ModeObserve

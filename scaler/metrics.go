@@ -50,7 +50,7 @@ var (
 	}, []string{"reason"})
 	withheldSteps = declare.NewGaugeVec(prometheus.GaugeOpts{
 		Name: "spillway_scaler_dry_run_steps",
-		Help: "What a dry run would do now: nodes to add or remove, instances to protect, and 1 to suspend AZRebalance.",
+		Help: "What a dry run would do now: nodes to add or remove, pods to evict for relief, instances to protect, and 1 to suspend AZRebalance.",
 	}, []string{"group", "step"})
 	queueMessages = declare.NewCounterVec(prometheus.CounterOpts{
 		Name: "spillway_scaler_queue_messages_total",

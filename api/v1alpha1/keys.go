@@ -14,7 +14,7 @@ const (
 	TaintDraining = "spillway.sh/draining"
 	// LabelGroup names the NodeGroup of a node whose group the scaler may grow.
 	LabelGroup = "spillway.sh/group"
-	// AnnotationPacedUntil, a time in RFC 3339, asks the agent to leave the
+	// AnnotationPacedUntil, a time in RFC 3339, asks the agent to have the
 	// admit-before label on its node while that is open: the scaler moves it.
 	AnnotationPacedUntil = "spillway.sh/paced-until"
 	// AnnotationShielded says that Cluster Autoscaler's scale-down-disabled

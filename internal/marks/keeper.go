@@ -31,6 +31,7 @@ const (
 type Keeper struct {
 	sound  time.Time // the latest label known to be sound
 	trying time.Time // when the search for a sound label began
+	wary   bool      // a label that is not known to be sound may be on the node
 }
 
 // Step is what to do about a node's marks now.
@@ -60,7 +61,7 @@ func (k *Keeper) Unconfirmed() bool { return !k.trying.IsZero() }
 // For an open node pass ModeObserve. current must not be older than on the last call.
 func (k *Keeper) Next(current Marks, mode v1alpha1.Mode, maxPodWait time.Duration, now apiclock.Span) Step {
 	if mode != v1alpha1.ModeSteer {
-		*k = Keeper{}
+		*k = Keeper{wary: current.Labelled && (k.wary || k.Unconfirmed())} // The label's removal may fail.
 		return Step{Marks: Marks{Soft: mode == v1alpha1.ModePrefer, Hard: mode == v1alpha1.ModeBlock}, Timeout: harmlessTimeout}
 	}
 	want := current

@@ -42,17 +42,17 @@ func (m Marks) Admitting(stamp steer.Stamp) Marks {
 	return m
 }
 
-// Pace is Next for an open node whose label the scaler has claimed. The label
-// stays, and counts as sound if the node closes: a fresh one would admit every held pod.
+// Pace is Next for an open node whose label the scaler has claimed: it has the
+// label of a closed one, and no taint. A label that the scaler gave it as it
+// joined counts as sound, since a fresh one would admit every held pod.
 func (k *Keeper) Pace(current Marks, maxPodWait time.Duration, now apiclock.Span) Step {
-	label, valid := current.labelTime()
-	switch {
-	case valid && k.Unconfirmed(): // It may be older than a running pod, and stays in doubt until it is gone.
-		return Step{Timeout: harmlessTimeout}
-	case !valid || label.After(now.Latest.Add(horizon)):
-		return k.Next(current, v1alpha1.ModeObserve, maxPodWait, now)
+	if label, valid := current.labelTime(); valid && *k == (Keeper{}) && !label.After(now.Latest) {
+		k.sound = label
 	}
-	*k = Keeper{sound: label}
-	slid, again := slide(label, now, maxPodWait, margin(maxPodWait))
-	return Step{Marks: Marks{}.withLabel(slid), Timeout: harmlessTimeout, Again: again}
+	step := k.Next(current, v1alpha1.ModeSteer, maxPodWait, now)
+	step.Marks.Soft = false
+	return step
 }
+
+// Distrust makes the Keeper replace the label that it finds, as one that an earlier agent may have landed late.
+func (k *Keeper) Distrust() { *k = Keeper{wary: true} }

@@ -129,9 +129,9 @@ func (w *world) advance() error {
 	case 8:
 		w.node = Read(w.node).withLabel(w.now.Add(time.Hour)).Apply(w.node)
 	case 9: // The agent restarts and trusts nothing.
-		w.keeper, w.paced = Keeper{}, false
-	case 10, 11: // The scaler claims the label, and the node opens.
-		w.mode, w.paced = v1alpha1.ModeObserve, w.keeper != Keeper{}
+		w.keeper.Distrust()
+	case 10, 11: // The node is open, and the scaler claims its label or no longer does.
+		w.mode, w.paced = v1alpha1.ModeObserve, !w.paced
 	case 12, 13:
 		w.node = Read(w.node).Admitting(steer.ForPod(w.now.Add(-w.upTo(5 * time.Second)))).Apply(w.node)
 	}

@@ -33,13 +33,13 @@ func (p *planner) tendGates() {
 	for _, n := range p.nodes {
 		switch {
 		case p.Settings.DryRun:
-		case n.marks().Labelled:
-			p.tendClaim(n, newest)
-		case p.mayGate(n) && p.isAwaited(n, marks.Gate(p.Now, n.policy.MaxPodWait), newest):
-			n.edited = marks.Gate(p.Now, n.policy.MaxPodWait).Apply(n.edit())
-			p.claim(n)
+		case p.mayGate(n):
+			if gate := marks.Gate(p.Now, n.policy.MaxPodWait); n.isWayOut() || holdsAny(n, gate, newest) {
+				n.edited = gate.Apply(n.edit())
+				p.claim(n)
+			}
 		default:
-			n.unannotate(v1alpha1.AnnotationPacedUntil)
+			p.tendClaim(n, newest)
 		}
 	}
 }
@@ -56,35 +56,47 @@ func (p *planner) mayGate(n *node) bool {
 		!slices.ContainsFunc(p.queue.pods, func(pod *snapshot.Pod) bool { return fit.RunsOn(pod.Fit, n.Fit) })
 }
 
-// isAwaited reports whether the node would be trampled without its label: by
-// pods that it holds, or by all new pods, if it is the way out of a closed group.
-func (p *planner) isAwaited(n *node, label marks.Marks, newest map[*fit.Pod]steer.Stamp) bool {
-	if g := n.group; g != nil && g.hasClosed && !g.hasUngated && !label.Closed() {
-		return true
-	}
+// isWayOut reports whether all of a closed group's new pods would go to the node if it had no label.
+func (n *node) isWayOut() bool { return n.inClosedGroup() && !n.group.hasUngated }
+
+func (n *node) inClosedGroup() bool { return n.group != nil && n.group.hasClosed }
+
+// holdsAny reports whether a label keeps a pod off the node that could run there.
+func holdsAny(n *node, label marks.Marks, newest map[*fit.Pod]steer.Stamp) bool {
 	for class, stamp := range newest {
 		// A joining node still lacks labels that pods may select.
-		if !stamp.AdmittedBy(label.Label) && (!n.up() || fit.RunsOn(class, n.Fit)) {
+		if label.Labelled && !stamp.AdmittedBy(label.Label) && (!n.up() || fit.RunsOn(class, n.Fit)) {
 			return true
 		}
 	}
 	return false
 }
 
-// tendClaim renews the claim on a label while that is needed, and otherwise lets it run out.
+// isFilling reports whether an open node has no headroom left, counting the pods that have just landed.
+func (p *planner) isFilling(n *node) bool {
+	return n.load != nil && p.receives(n) && 100*p.accountOf(n).share() >= n.policy.Detection.OpenBelow
+}
+
+// tendClaim claims a label while the node would be trampled without it. The
+// agent then keeps it on an open node, or adds it: closed nodes send their share of new pods to the rest.
 func (p *planner) tendClaim(n *node, newest map[*fit.Pod]steer.Stamp) {
-	until, current := marks.PacedUntil(n.Object, p.Now), n.marks()
 	_, claimed := n.Object.Annotations[v1alpha1.AnnotationPacedUntil]
-	switch steers := n.policy.Mode == v1alpha1.ModeSteer && p.mayMark(n); {
-	case steers && !p.passed(until.Add(-n.pacingTime()/2)):
-	case steers && (claimed || current.Closed()) && p.isAwaited(n, current, newest):
-		p.claim(n)
-	case steers && !p.passed(until):
-	case claimed:
+	current, steers := n.marks(), n.policy.Mode == v1alpha1.ModeSteer && p.mayMark(n)
+	p.out.Attentive = p.out.Attentive || steers && !current.Labelled && n.inClosedGroup()
+	needed := steers && (n.inClosedGroup() && p.isFilling(n) ||
+		current.Labelled && (claimed || current.Closed()) && (n.isWayOut() || holdsAny(n, current, newest)))
+	switch until := marks.PacedUntil(n.Object, p.Now); {
+	case needed:
+		if p.passed(until.Add(-n.pacingTime() / 2)) {
+			p.claim(n)
+		}
+	case !claimed:
+		return
+	case steers && (n.inClosedGroup() || p.isFilling(n) || len(n.landing) > 0 || !n.up()) && !p.passed(until): // The queue may be empty for a moment only.
+	default:
 		if n.unannotate(v1alpha1.AnnotationPacedUntil); !current.Closed() {
 			n.edited = marks.Marks{}.Apply(n.edit())
 		}
-		return
 	}
 	for _, pod := range n.pods {
 		// One that tolerates a startup taint may have landed as the label was written.

@@ -114,12 +114,12 @@ func (w *world) live(span time.Duration, metered bool) {
 			if w.now.Sub(node.CreationTimestamp.Time) >= 10*time.Second {
 				node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == corev1.TaintNodeNotReady })
 			}
-			if m := marks.Read(node); demandOf(w.podsOn(node)...) > 3.6 && !m.Soft {
-				if m.Soft = true; !m.Labelled {
-					m.Labelled, m.Label = true, steer.At(w.now).String()
-				}
-				*node = *m.Apply(node)
+			m := marks.Read(node)
+			m.Soft = m.Soft || demandOf(w.podsOn(node)...) > 3.6
+			if !m.Labelled && (m.Soft || node.Annotations[v1alpha1.AnnotationPacedUntil] != "") {
+				m.Labelled, m.Label = true, steer.At(w.now).String()
 			}
+			*node = *m.Apply(node)
 		}
 		w.measure(metered)
 		w.step()

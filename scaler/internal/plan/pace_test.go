@@ -195,6 +195,23 @@ func TestLabelMovesPastAPodThatLandedAsItWasWritten(t *testing.T) {
 	}
 }
 
+func TestOpenNodeIsPacedOnceItFillsBesideAClosedOne(t *testing.T) {
+	for name, c := range map[string]struct {
+		expected string
+		closed   bool
+		want     bool
+	}{"filling": {"3", true, true}, "with headroom": {"2", true, false}, "with none closed": {"3", false, false}} {
+		w := newWorld(t)
+		web := w.asg("web")
+		web.hot(oneIf(c.closed))
+		node := web.node()
+		w.pod(on(node), expecting(c.expected))
+		if w.live(2*time.Second, false); marks.Read(node).Labelled != c.want || marks.Read(node).Closed() {
+			t.Errorf("%s, it has %+v", name, marks.Read(node))
+		}
+	}
+}
+
 func TestPacingEndsOnceNoNodeIsClosedAndLeavesOthersAnnotations(t *testing.T) {
 	w, web := hotWorld(t)
 	web.Spec.ScaleDown.Enabled = new(false)
@@ -206,7 +223,7 @@ func TestPacingEndsOnceNoNodeIsClosedAndLeavesOthersAnnotations(t *testing.T) {
 	for _, hot := range w.nodes[:3] {
 		*hot = *marks.Marks{}.Apply(hot)
 	}
-	if w.live(marks.LongestPacing+time.Second, false); marks.Read(node).Any() || len(node.Annotations) != 1 {
+	if w.live(time.Second, false); marks.Read(node).Any() || len(node.Annotations) != 1 {
 		t.Errorf("it still has %+v and %v", marks.Read(node), node.Annotations)
 	}
 }

@@ -13,7 +13,7 @@ import (
 
 // finish turns the working state into statuses and writes.
 func (p *planner) finish() {
-	p.out.Attentive = len(p.waiting) > 0 || p.out.UsageAge == usageUrgent
+	p.out.Attentive = p.out.Attentive || len(p.waiting) > 0 || p.out.UsageAge == usageUrgent
 	for _, g := range p.groups {
 		p.sendRequest(g)
 		p.describe(g)
