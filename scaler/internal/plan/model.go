@@ -154,7 +154,7 @@ func (p *planner) expectNew(g *group, nodes int) {
 			zones = append(zones, slices.Repeat([]string{launch.Zone}, int((cloud.Units(launch.Capacity)/g.shapes.weight).Ceil()))...)
 		}
 	}
-	for i := range min(nodes, len(p.waiting)+len(p.displaced)+len(g.shapes.zones)) { // More cannot change a decision.
+	for i := range min(nodes, len(p.waiting)+len(p.displaced)+reliefRounds*p.Settings.ReliefLimit+len(g.shapes.zones)) { // More cannot change a decision.
 		var zone string
 		if i < len(zones) && g.shortfall() >= cloud.Units(launched) { // Until instances show where they are.
 			zone = zones[i]

@@ -44,8 +44,8 @@ func (p *planner) mayMove(n *node, pod *snapshot.Pod) bool {
 }
 
 // chooseMovers returns the fewest pods that bring the node under its limit, less
-// those for which their budget or the cluster's limit has no room now.
-func (p *planner) chooseMovers(n *node, r *reliefs) ([]mover, *refusal) {
+// those for which their budget or the cluster's limit has no room in that round.
+func (p *planner) chooseMovers(n *node, r *reliefs, round int) ([]mover, *refusal) {
 	var able []mover
 	anyMeasured := false
 	for _, pod := range n.pods {
@@ -55,21 +55,22 @@ func (p *planner) chooseMovers(n *node, r *reliefs) ([]mover, *refusal) {
 		case !ok || !p.wantsRelief(n, pod):
 		case p.saturatesAnyNode(n, pod, wanted.cores):
 			p.warn(PodRef(pod), reason.SaturatesAnyNode, "the pod would overload any node that it can run on, so it is not moved")
-		case p.mayMove(n, pod) && !r.cooling[pod.Owner.String()]:
+		case p.mayMove(n, pod) && r.rounds[pod.Owner.String()] <= round:
 			able = append(able, mover{pod, wanted.cores})
 		}
 	}
 	movers := fewest(able, n.busyCores()*n.strain()-p.accountOf(n).limit)
+	left := (round+1)*p.Settings.ReliefLimit - r.moved
 	switch {
 	case !anyMeasured:
 		return nil, refusef(reason.UsageUnknown, "metrics.k8s.io does not say what they use")
 	case len(movers) == 0:
 		return nil, refusef(reason.TooFewMovable, "those that may be moved now would not bring the node under its limit")
-	case r.left <= 0:
+	case left <= 0:
 		return nil, refusef(reason.ReliefAtLimit, "--relief-limit is reached")
 	}
 	movers = slices.DeleteFunc(movers, func(m mover) bool { return !p.budgets.take(m.Fit) })
-	return movers[:min(len(movers), r.left)], nil
+	return movers[:min(len(movers), left)], nil
 }
 
 // fewest picks the fewest that add up to excess, or none. The last is the smallest that will do.

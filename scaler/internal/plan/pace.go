@@ -59,7 +59,7 @@ func (p *planner) pace() {
 	}
 	slices.SortStableFunc(gates, func(a, b *node) int { return cmp.Compare(a.cpu.share(), b.cpu.share()) })
 	for _, n := range gates {
-		p.release(n, p.carriedBy(n))
+		p.release(n, p.carriedBy(n, gates))
 	}
 }
 
@@ -131,7 +131,7 @@ func (p *planner) release(n *node, takes func(*snapshot.Pod) bool) []*snapshot.P
 
 // carriedBy returns the test of whether a node takes one more pod. Pods of
 // unknown appetite go a few at a time, and more each time the last proved light.
-func (p *planner) carriedBy(n *node) func(*snapshot.Pod) bool {
+func (p *planner) carriedBy(n *node, gates []*node) func(*snapshot.Pod) bool {
 	trial := *p.accountOf(n)
 	var tried, untried []*snapshot.Pod
 	for _, pod := range slices.Concat(n.pods, n.landing) {
@@ -165,7 +165,10 @@ func (p *planner) carriedBy(n *node) func(*snapshot.Pod) bool {
 			}
 			probing = true
 		}
-		carried := trial.carries(needed, requestsWith(n.host, pod))
+		better := func(other *node) bool {
+			return other != n && other.cpu.hasRoom(needed) && p.model.Check(pod.Fit, other.host).Fits()
+		}
+		carried := trial.carries(needed, requestsWith(n.host, pod)) && (trial.hasRoom(needed) || !wanted.sure() || !slices.ContainsFunc(gates, better))
 		trial.add(charged)
 		return carried
 	}

@@ -129,6 +129,20 @@ func TestCoolingNodeTakesWhatItCanCarryAndOneLabelMovesAtATime(t *testing.T) {
 	}
 }
 
+func TestNodeIsFilledPastItsLimitOnlyIfNoOtherHasRoom(t *testing.T) {
+	for cooling, want := range map[int]int{1: 2, 2: 1} {
+		w, _ := hotWorld(t)
+		w.pods = w.pods[cooling:]
+		for _, node := range w.nodes[:cooling] {
+			w.reads(node, 0)
+		}
+		pods := w.queued(2, job, expecting("2"))
+		if w.step(); admitted(w.nodes[0], pods) != want {
+			t.Errorf("with %d idle nodes, the first admits %d, want %d", cooling, admitted(w.nodes[0], pods), want)
+		}
+	}
+}
+
 func TestPodThatTheSchedulerDoesNotBindHoldsUpNobodyForLong(t *testing.T) {
 	w, _ := hotWorld(t)
 	w.pods = w.pods[1:]

@@ -18,14 +18,16 @@ const (
 	reliefTime = 15 * time.Second
 	// replacingTime is how long a controller is given to create an evicted pod's replacement.
 	replacingTime = 5 * time.Second
+	// reliefRounds get their room: the moves that may be made now, and those that wait for a cooldown.
+	reliefRounds = 2
 )
 
 // reliefs is what bounds relief in the whole cluster.
 type reliefs struct {
-	// cooling has the nodes and owners that are left alone.
-	cooling map[string]bool
-	// left is how many more pods may be moved.
-	left int
+	// rounds says for nodes and owners how many cooldowns they have to wait.
+	rounds map[string]int
+	// moved counts the pods that are in their cooldown or chosen in this plan.
+	moved int
 	// underWay is true while a moved pod's replacement has not claimed its room.
 	underWay bool
 }
@@ -35,7 +37,7 @@ func (p *planner) relieve() {
 	r := p.reviewReliefs()
 	var suffering []*node
 	for _, n := range p.nodes {
-		if p.suffers(n) && p.lasted(nodeContended, n.Name(), n.overloadTime()) && !r.cooling[n.Name()] {
+		if p.suffers(n) && p.lasted(nodeContended, n.Name(), n.overloadTime()) && r.rounds[n.Name()] == 0 {
 			suffering = append(suffering, n)
 		}
 	}
@@ -44,26 +46,34 @@ func (p *planner) relieve() {
 	}
 	slices.SortStableFunc(suffering, func(a, b *node) int { return cmp.Compare(*b.load.WaitingPercent, *a.load.WaitingPercent) })
 	var unhoused []*batch
-	for _, n := range suffering {
-		movers, why := p.chooseMovers(n, r)
-		if len(movers) > 0 {
-			r.left -= len(movers)
-			for _, m := range movers {
-				r.cooling[m.Owner.String()] = true
+	for round := range reliefRounds {
+		suffering = slices.DeleteFunc(suffering, func(n *node) bool {
+			movers, why := p.chooseMovers(n, r, round)
+			r.note(movers, round)
+			lacking := p.findRoom(n, movers)
+			if unhoused = append(unhoused, lacking...); len(lacking) > 0 {
+				why = refusef(reason.ReliefAwaitsRoom, "no open node has real room for them")
 			}
-			if lacking := p.findRoom(n, movers); len(lacking) > 0 {
-				unhoused, why = append(unhoused, lacking...), refusef(reason.ReliefAwaitsRoom, "no open node has real room for them")
+			switch {
+			case round > 0:
+			case why != nil:
+				p.warn(NodeRef(n.Node), why.reason, "tasks wait for CPU, and no pod is moved: "+why.message)
+			case len(movers) > 0:
+				p.beginRelief(n, movers)
 			}
-		}
-		if why != nil {
-			p.warn(NodeRef(n.Node), why.reason, "tasks wait for CPU, and no pod is moved: "+why.message)
-		} else if len(movers) > 0 {
-			p.beginRelief(n, movers)
-		}
+			return len(movers) > 0
+		})
 	}
 	arriving := []*shelf{&p.arriving}
 	p.placeAll(unhoused, arriving, p.placed)
 	p.buyAll(unhoused, arriving)
+}
+
+func (r *reliefs) note(movers []mover, round int) {
+	r.moved += len(movers)
+	for _, m := range movers {
+		r.rounds[m.Owner.String()] = round + 1
+	}
 }
 
 // suffers reports whether tasks really wait on a node of ours that has a pod which may be moved.
@@ -80,7 +90,7 @@ func (p *planner) suffers(n *node) bool {
 
 // reviewReliefs ends the cooldowns that are over, and goes on with the evictions that are not made yet.
 func (p *planner) reviewReliefs() *reliefs {
-	r := &reliefs{cooling: map[string]bool{}, left: p.Settings.ReliefLimit}
+	r := &reliefs{rounds: map[string]int{}}
 	for _, g := range p.groups {
 		g.status.Reliefs = slices.DeleteFunc(g.status.Reliefs, func(relief v1alpha1.NodeRelief) bool {
 			goesOn := p.goesOn(g, relief)
@@ -88,10 +98,10 @@ func (p *planner) reviewReliefs() *reliefs {
 			return !goesOn && p.passed(relief.Until.Time)
 		})
 		for _, relief := range g.status.Reliefs {
-			r.cooling[relief.Node] = true
-			r.left -= len(relief.Pods)
+			r.rounds[relief.Node] = 1
+			r.moved += len(relief.Pods)
 			for _, pod := range relief.Pods {
-				r.cooling[pod.Owner] = true
+				r.rounds[pod.Owner] = 1
 			}
 		}
 	}

@@ -132,6 +132,22 @@ func TestReliefBuysItsRoomOnceAndWaitsUntilThatIsReady(t *testing.T) {
 	s.web.wantWrites(3)
 }
 
+func TestRoomIsBoughtOnceForTheMovesOfNowAndAfterOneCooldown(t *testing.T) {
+	s := newStarving(t)
+	s.web.Spec.ScaleUp.PressureLimitPercent = new(int32(1000))
+	cordoned(s.idle)
+	for range 3 {
+		other := s.web.node(s.closed)
+		s.pod(on(other), app("fixed"), using(3.5), doNotEvict)
+		s.pod(on(other), app("big"), using(2), aged(time.Hour))
+	}
+	s.live(overloadTime+bootTime+time.Minute, true)
+	s.wantEvicted(s.big)
+	if s.web.wantWrites(7); len(s.web.Status.Reliefs) != 1 {
+		t.Errorf("the status has %+v", s.web.Status.Reliefs)
+	}
+}
+
 func TestNewNodeWhoseAgentHasNotStartedIsNotBoughtAgain(t *testing.T) {
 	s := newStarving(t)
 	s.measure(true)
