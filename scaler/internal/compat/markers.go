@@ -92,6 +92,8 @@ func ReadPodMarkers(pod *corev1.Pod) PodMarkers {
 	var m PodMarkers
 	var unsure doubts
 	var safeVolumes []string
+	var daemon Choice
+	// A key may be there in two spellings, and the order of a map must not choose between them.
 	for key, value := range pod.Annotations {
 		switch key := normalKey(key); key {
 		case safeToEvict, doNotDisrupt, doNotEvict:
@@ -101,19 +103,21 @@ func ReadPodMarkers(pod *corev1.Pod) PodMarkers {
 				safeVolumes = append(safeVolumes, strings.ToLower(lenient.Trim(name)))
 			}
 		case evictDaemon:
-			m.DaemonEviction = DaemonLeft
+			said := DaemonLeft
 			if readBool(key, value, false, &unsure) {
-				m.DaemonEviction = DaemonEvicted
+				said = DaemonEvicted
 			}
+			m.DaemonEviction = max(m.DaemonEviction, said)
 		case daemonPod:
-			m.Daemon = readBool(key, value, false, &unsure)
+			daemon = max(daemon, ReadChoice(value))
+			readBool(key, value, false, &unsure)
 		case scaleUpDelay:
-			var err error
-			if m.ScaleUpDelay, err = duration(value); err != nil {
+			delay, err := duration(value)
+			if m.ScaleUpDelay = max(m.ScaleUpDelay, delay); err != nil {
 				unsure.add(key, value, "is not a duration such as 30s, so there is no delay")
 			}
 		case v1alpha1.KeySteer:
-			m.Steer = ReadChoice(value)
+			m.Steer = max(m.Steer, ReadChoice(value))
 		case v1alpha1.KeyRelieve:
 			readBool(key, value, false, &unsure)
 			m.Relieve = max(m.Relieve, ReadChoice(value))
@@ -135,7 +139,7 @@ func ReadPodMarkers(pod *corev1.Pod) PodMarkers {
 		local := v.HostPath != nil || v.EmptyDir != nil && v.EmptyDir.Medium != corev1.StorageMediumMemory
 		return local && !slices.Contains(safeVolumes, v.Name)
 	})
-	m.Doubt = unsure.String()
+	m.Daemon, m.Doubt = daemon == OptedIn, unsure.String()
 	return m
 }
 
@@ -182,7 +186,7 @@ func ReadNodeMarkers(node *corev1.Node) NodeMarkers {
 			case key == ScaleDownDisabled || key == doNotDisrupt:
 				m.Keep = readBool(key, value, true, &unsure) || m.Keep
 			case key == lookUpEnabled:
-				m.NoLookUp = !readBool(key, value, true, &unsure)
+				m.NoLookUp = !readBool(key, value, true, &unsure) || m.NoLookUp
 			case strings.HasPrefix(key, delayDeletion):
 				m.DelayDeletion = true
 			}
