@@ -6,9 +6,11 @@ import (
 	"fmt"
 	"io"
 	"runtime"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -22,6 +24,7 @@ const agentPolicy = `{apiVersion: spillway.sh/v1alpha1, kind: PressurePolicy, me
 const (
 	agentNode      = "this-machine"
 	spinnersPerCPU = 4
+	largeCPUs      = 96
 )
 
 func agentCommand(r *rig) *cobra.Command {
@@ -48,10 +51,29 @@ func benchAgent(ctx context.Context, out io.Writer, c *lab.Cluster, rest time.Du
 	if err != nil {
 		return err
 	}
-	if err := agentAtRest(ctx, out, agent, rest); err != nil {
+	large, err := largeMachine(ctx, c)
+	if err != nil {
 		return err
 	}
+	var ofLarge strings.Builder
+	var resting errgroup.Group
+	fmt.Fprintf(out, "At rest for %s, on this machine's %d CPUs:\n", rest, runtime.NumCPU())
+	resting.Go(func() error { return agentAtRest(ctx, out, agent, rest) })
+	resting.Go(func() error { return agentAtRest(ctx, &ofLarge, large, rest) })
+	if err := resting.Wait(); err != nil {
+		return err
+	}
+	large.Kill()
+	fmt.Fprintf(out, "On a scripted /proc of %d CPUs:\n%s", largeCPUs, &ofLarge)
 	return agentStarved(ctx, out, c, agent)
+}
+
+func largeMachine(ctx context.Context, c *lab.Cluster) (*lab.Daemon, error) {
+	procfs, err := c.NewProcfs(lab.Load{Busy: 10, CPUs: largeCPUs})
+	if err := errors.Join(err, c.AddNode(ctx, lab.Node{Name: "large"})); err != nil {
+		return nil, err
+	}
+	return c.StartDaemon(ctx, lab.Spec{Command: "agent", Node: "large", Args: []string{"--procfs=" + procfs.Dir}})
 }
 
 func agentAtRest(ctx context.Context, out io.Writer, agent *lab.Daemon, rest time.Duration) error {
@@ -69,8 +91,7 @@ func agentAtRest(ctx context.Context, out io.Writer, agent *lab.Daemon, rest tim
 	if err := errors.Join(err1, err2, err3, err4, err5, err6, err7); err != nil {
 		return err
 	}
-	fmt.Fprintf(out, "At rest for %s on %d CPUs:\n", rest, runtime.NumCPU())
-	fmt.Fprintf(out, "  memory  %.1f MiB resident, %.1f at its peak (goal: under 40)\n", after.ResidentMiB, after.PeakMiB)
+	fmt.Fprintf(out, "  memory  %.1f MiB resident (goal: under 40), of which %.1f are private; %.1f at its peak\n", after.ResidentMiB, after.PrivateMiB, after.PeakMiB)
 	fmt.Fprintf(out, "  CPU     %.2f millicores (goal: under 2)\n", 1000*(after.CPU-before.CPU).Seconds()/rest.Seconds())
 	fmt.Fprintf(out, "  API     %.1f writes a minute (goal: about 2), among %.1f requests\n",
 		(writesAfter-writesBefore)/rest.Minutes(), (requestsAfter-requestsBefore)/rest.Minutes())

@@ -79,7 +79,8 @@ func (b webhookBench) run(ctx context.Context, out io.Writer, c *lab.Cluster) er
 	if err := errors.Join(err1, err2); err != nil {
 		return err
 	}
-	fmt.Fprintf(out, "\nWith %.0f closed nodes: %.1f MiB resident, %.1f at its peak (goal: under 100).\n", closed, footprint.ResidentMiB, footprint.PeakMiB)
+	fmt.Fprintf(out, "\nWith %.0f closed nodes: %.1f MiB resident, of which %.1f are private; %.1f at its peak (goal: under 100).\n",
+		closed, footprint.ResidentMiB, footprint.PrivateMiB, footprint.PeakMiB)
 	return nil
 }
 

@@ -16,8 +16,13 @@ import (
 	"spillway.sh/spillway/e2e/soak/promises"
 )
 
-// ambushTime is how long a fault waits for a call or a process to hit.
-const ambushTime = 5 * time.Second
+// ambushTime is how long a fault waits for a call to hit. Writes are few, and the short run has no time for them all.
+func ambushTime() time.Duration {
+	if *faults == 0 {
+		return 5 * time.Second
+	}
+	return 20 * time.Second
+}
 
 type fault struct {
 	name string
@@ -49,7 +54,7 @@ func (s *soak) lanes() []lane {
 			{name: "AWS loses replies", strike: s.spoil(anyCall, awssim.Fault{LoseReply: true})},
 			{name: "AWS fails reads of groups", strike: s.spoil([]string{"DescribeAutoScalingGroups", "DescribeFleets"}, awssim.Fault{Error: awssim.Unavailable})},
 		}},
-		{4 * time.Second, []fault{
+		{2 * time.Second, []fault{
 			{name: "AWS throttles writes", strike: s.spoil(writes, awssim.Fault{Error: awssim.Throttled})},
 			{name: "AWS fails a write", strike: s.spoil(writes, awssim.Fault{Error: awssim.Unavailable, Times: 1}), slow: true},
 			{name: "AWS applies a write late", strike: s.spoil(writes, awssim.Fault{Delay: 6 * time.Second, Times: 1})},
@@ -62,7 +67,7 @@ func (s *soak) lanes() []lane {
 			{name: "the webhook is killed", strike: s.kill("webhook")},
 			{name: "the webhook is frozen", strike: s.freeze("webhook")},
 		}},
-		{15 * time.Second, []fault{
+		{20 * time.Second, []fault{
 			{name: "the leader is stopped", strike: s.stopLeader},
 			{name: "the leader is killed as a write lands", strike: s.killLeader},
 			{name: "the leader is frozen until deposed", strike: s.deposeLeader},
@@ -86,7 +91,7 @@ func (s *soak) ambush(actions []string, f awssim.Fault, caught func(awssim.Call)
 	}
 	select {
 	case <-done:
-	case <-time.After(ambushTime + f.Delay):
+	case <-time.After(ambushTime() + f.Delay):
 	}
 	hit = true
 	once.Do(func() { hit = false })

@@ -12,6 +12,8 @@ import (
 type Footprint struct {
 	CPU                  time.Duration
 	ResidentMiB, PeakMiB float64
+	// PrivateMiB is the resident part that is not the program's file, which the kernel can drop and read again.
+	PrivateMiB float64
 }
 
 // Footprint asks the kernel, so it costs the process nothing.
@@ -27,5 +29,7 @@ func (p *Process) Footprint() (Footprint, error) {
 		return Footprint{}, err
 	}
 	const mib = 1 << 20
-	return Footprint{CPU: time.Duration(cpu.Nano()), ResidentMiB: float64(status.VmRSS) / mib, PeakMiB: float64(status.VmHWM) / mib}, nil
+	return Footprint{
+		CPU: time.Duration(cpu.Nano()), ResidentMiB: float64(status.VmRSS) / mib, PeakMiB: float64(status.VmHWM) / mib, PrivateMiB: float64(status.RssAnon) / mib,
+	}, nil
 }
