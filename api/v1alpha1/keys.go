@@ -31,7 +31,7 @@ const KeySteer = "spillway.sh/steer"
 // and both win over the PressurePolicy.
 const KeyRelieve = "spillway.sh/relieve"
 
-// AnnotationExpectedCPU, a quantity such as 2 or 500m, is what a pod will really use.
+// AnnotationExpectedCPU is what a pod will really use: a quantity such as 2 or 500m.
 const AnnotationExpectedCPU = "spillway.sh/expected-cpu"
 
 // Keys on the Lease that an agent publishes for its node.
