@@ -8,4 +8,5 @@ resources:
 - agent.yaml
 - webhook-rbac.yaml
 - webhook.yaml
+- scaler-policy.yaml
 - scaler.yaml

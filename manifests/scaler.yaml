@@ -124,6 +124,7 @@ spec:
       - {key: CriticalAddonsOnly, operator: Exists}
       securityContext:
         runAsNonRoot: true
+        runAsUser: 65532
         seccompProfile: {type: RuntimeDefault}
       containers:
       - name: scaler
