@@ -3,17 +3,13 @@ kind: ServiceAccount
 metadata:
   name: spillway-webhook
   namespace: spillway-system
-  labels:
-    app.kubernetes.io/name: spillway
-    app.kubernetes.io/component: webhook
+  labels: {app.kubernetes.io/name: spillway, app.kubernetes.io/component: webhook}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: spillway-webhook
-  labels:
-    app.kubernetes.io/name: spillway
-    app.kubernetes.io/component: webhook
+  labels: {app.kubernetes.io/name: spillway, app.kubernetes.io/component: webhook}
 rules:
 - apiGroups: [""]
   resources: [nodes, namespaces]
@@ -21,6 +17,23 @@ rules:
 - apiGroups: [scheduling.k8s.io]
   resources: [priorityclasses]
   verbs: [list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: spillway-webhook
+  labels: {app.kubernetes.io/name: spillway, app.kubernetes.io/component: webhook}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: spillway-webhook}
+subjects:
+- {kind: ServiceAccount, name: spillway-webhook, namespace: spillway-system}
+---
+# The rest is for keeping its own certificates. The cert-manager option drops it.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: spillway-webhook-certs
+  labels: {app.kubernetes.io/name: spillway, app.kubernetes.io/component: webhook}
+rules:
 - apiGroups: [admissionregistration.k8s.io]
   resources: [mutatingwebhookconfigurations]
   resourceNames: [spillway-webhook]
@@ -29,27 +42,18 @@ rules:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
-  name: spillway-webhook
-  labels:
-    app.kubernetes.io/name: spillway
-    app.kubernetes.io/component: webhook
-roleRef:
-  apiGroup: rbac.authorization.k8s.io
-  kind: ClusterRole
-  name: spillway-webhook
+  name: spillway-webhook-certs
+  labels: {app.kubernetes.io/name: spillway, app.kubernetes.io/component: webhook}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: spillway-webhook-certs}
 subjects:
-- kind: ServiceAccount
-  name: spillway-webhook
-  namespace: spillway-system
+- {kind: ServiceAccount, name: spillway-webhook, namespace: spillway-system}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
-  name: spillway-webhook
+  name: spillway-webhook-certs
   namespace: spillway-system
-  labels:
-    app.kubernetes.io/name: spillway
-    app.kubernetes.io/component: webhook
+  labels: {app.kubernetes.io/name: spillway, app.kubernetes.io/component: webhook}
 rules:
 # With a name, create allows only a server-side apply of that one Secret.
 - apiGroups: [""]
@@ -60,16 +64,9 @@ rules:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata:
-  name: spillway-webhook
+  name: spillway-webhook-certs
   namespace: spillway-system
-  labels:
-    app.kubernetes.io/name: spillway
-    app.kubernetes.io/component: webhook
-roleRef:
-  apiGroup: rbac.authorization.k8s.io
-  kind: Role
-  name: spillway-webhook
+  labels: {app.kubernetes.io/name: spillway, app.kubernetes.io/component: webhook}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: spillway-webhook-certs}
 subjects:
-- kind: ServiceAccount
-  name: spillway-webhook
-  namespace: spillway-system
+- {kind: ServiceAccount, name: spillway-webhook, namespace: spillway-system}

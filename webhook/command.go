@@ -36,6 +36,7 @@ type options struct {
 
 	listen         string
 	url            string
+	certDir        string
 	steerByDefault bool
 }
 
@@ -52,6 +53,7 @@ func Command() *cobra.Command {
 	o.AddFlags(flags, ":8081")
 	flags.StringVar(&o.listen, "listen", ":9443", "host:port that serves admission requests over TLS")
 	flags.StringVar(&o.url, "url", "", "outside a cluster: the https URL at which the API server reaches --listen, registered in place of the Service")
+	flags.StringVar(&o.certDir, "cert-dir", "", "`folder` with a tls.crt and tls.key that another program renews and registers, such as cert-manager; unset means that the webhook keeps its own")
 	flags.BoolVar(&o.steerByDefault, "steer-by-default", true, "steer pods that are neither opted in nor out by spillway.sh/steer")
 	return cmd
 }
@@ -61,6 +63,9 @@ func (o *options) run(ctx context.Context) error {
 	external, urlErr := parseURL(o.url)
 	if err := errors.Join(listenErr, urlErr); err != nil {
 		return err
+	}
+	if o.certDir = lenient.Trim(o.certDir); o.certDir != "" && external != nil {
+		return errors.New("with --cert-dir the webhook does not write its registration, so --url has no effect: leave one out")
 	}
 	config, err := o.RESTConfig()
 	if err != nil {
@@ -87,7 +92,7 @@ func (o *options) run(ctx context.Context) error {
 	if err := view.watch(ctx, mgr.GetCache()); err != nil {
 		return fmt.Errorf("watch the cluster at %s: %w", config.Host, err)
 	}
-	certificate, trusted, err := certs.Keep(mgr, o.Namespace, external, now)
+	certificate, trusted, err := o.certificates(mgr, external, now)
 	if err != nil {
 		return err
 	}
@@ -100,6 +105,15 @@ func (o *options) run(ctx context.Context) error {
 		return err
 	}
 	return mgr.Start(ctx)
+}
+
+// certificates returns the callback for TLS, and a check that passes once there is something to serve.
+func (o *options) certificates(mgr manager.Manager, external *url.URL, now func() (time.Time, bool)) (func(*tls.ClientHelloInfo) (*tls.Certificate, error), healthz.Checker, error) {
+	if o.certDir == "" {
+		return certs.Keep(mgr, o.Namespace, external, now)
+	}
+	certificate, err := certs.Follow(mgr, o.certDir)
+	return certificate, healthz.Ping, err
 }
 
 // readiness reports the first check that fails.
