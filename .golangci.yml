@@ -2,6 +2,7 @@ version: "2"
 
 run:
   timeout: 30m
+  build-tags: [node]
   allow-serial-runners: true # Wait for another clone's run, and do not fail.
 
 linters:

@@ -9,7 +9,11 @@ RACE ?= $(if $(shell command -v $$(go env CC)),-race)
 # Each end-to-end test has a control plane of its own, and mostly waits.
 PARALLEL ?= 8
 
-.PHONY: build bench demo test test-unit test-e2e lint generate
+IMAGE ?= spillway
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/arm64
+DIST ?= dist/$(VERSION)
+
+.PHONY: build bench demo test test-unit test-e2e test-node lint generate release
 .NOTPARALLEL:
 
 build:
@@ -53,11 +57,21 @@ fuzz:
 		go test -run='^$$' -fuzz="^$$target\$$" -fuzztime=$(FUZZTIME) -fuzzminimizetime=2s "$$(dirname "$$file")" || exit; \
 	done
 
+# The tag keeps these tests, which need root, out of every other target. Only conda-forge's Kubernetes has a kubelet.
+test-node:
+	go mod download
+	SPILLWAY_LAB_KUBERNETES=conda go test -count=1 -tags=node -timeout=30m ./e2e/node $(ARGS)
+
 lint:
-	go vet ./...
+	go vet -tags=node ./...
 	$(GOLANGCI_LINT) run ./...
 
 generate:
 	$(CONTROLLER_GEN) object crd paths=./api/... output:crd:dir=manifests/crds
 	$(MAKE) --no-print-directory build
 	go run ./hack/reference
+	go run ./hack/chart
+
+# `make release VERSION=v1.2.3 IMAGE=registry.example.com/spillway`. It does not build or push the image.
+release:
+	go run ./hack/release -version='$(VERSION)' -image='$(IMAGE)' -platforms='$(PLATFORMS)' -dir='$(DIST)' $(ARGS)

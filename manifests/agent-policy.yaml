@@ -19,7 +19,7 @@ spec:
   - name: own
     expression: >-
       ['spillway.sh/cpu-pressure:PreferNoSchedule',
-       'status-taint.cluster-autoscaler.kubernetes.io/spillway-cpu:NoSchedule']
+      'status-taint.cluster-autoscaler.kubernetes.io/spillway-cpu:NoSchedule']
   - name: labels
     expression: object.metadata.?labels.orValue({})
   - name: oldLabels

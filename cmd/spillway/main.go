@@ -23,6 +23,7 @@ func main() {
 	root.AddCommand(agent.Command())
 	root.AddCommand(webhook.Command())
 	root.AddCommand(scaler.Command())
+	root.AddCommand(versionCommand())
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w (see: %s --help)", err, cmd.CommandPath())
 	})

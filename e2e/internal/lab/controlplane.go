@@ -154,7 +154,7 @@ func answers(ctx context.Context, client *http.Client, url string) func() error 
 }
 
 func (c *Cluster) writeCredentials(address string) error {
-	servingCert, servingKey, err1 := cert.GenerateSelfSignedCertKey("127.0.0.1", nil, nil)
+	servingCert, servingKey, err1 := cert.GenerateSelfSignedCertKey("127.0.0.1", []net.IP{net.ParseIP(APIServiceIP)}, nil)
 	signingKey, err2 := keyutil.MakeEllipticPrivateKeyPEM()
 	if err := errors.Join(err1, err2); err != nil {
 		return err

@@ -77,7 +77,7 @@ func (k *kubelet) sync(ctx context.Context, pod *corev1.Pod) bool {
 		return true
 	}
 	item, _, _ := k.nodes.GetByKey(pod.Spec.NodeName)
-	if node, ok := item.(*corev1.Node); !ok || !IsReady(node) {
+	if node, ok := item.(*corev1.Node); !ok || !IsReady(node) || metav1.HasLabel(node.ObjectMeta, LabelRealKubelet) {
 		return false
 	}
 	if pod.DeletionTimestamp != nil {

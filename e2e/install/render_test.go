@@ -1,0 +1,139 @@
+package install
+
+import (
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"spillway.sh/spillway/e2e/internal/lab"
+)
+
+const chart = "manifests/chart"
+
+// optionValues are what asks the chart for each kustomize option.
+var optionValues = map[string]string{
+	"cert-manager":         "certManager.enabled=true",
+	"monitoring":           "monitoring.enabled=true",
+	"webhook-host-network": "webhook.hostNetwork=true",
+}
+
+func template(t testing.TB, chart string, args ...string) *exec.Cmd {
+	t.Helper()
+	return helm(t, append([]string{"template", "spillway", chart, ours, "--kube-version=1.32.0"}, args...)...)
+}
+
+func overlay(t testing.TB, options ...string) string {
+	t.Helper()
+	dir := t.TempDir()
+	if err := lab.TestTools().Overlay(dir, options...); err != nil {
+		t.Fatal(err)
+	}
+	return dir
+}
+
+// render runs a command twice: a key, a date or an order that changed would keep a GitOps tool syncing for ever.
+func render(t testing.TB, command func() *exec.Cmd) lab.Objects {
+	t.Helper()
+	text := output(t, command())
+	if diff := cmp.Diff(text, output(t, command())); diff != "" {
+		t.Errorf("two renders differ:\n%s", diff)
+	}
+	return must(lab.ParseObjects(text))(t)
+}
+
+// wantAgreement allows two differences: the chart leaves the namespace to Helm, and has Helm keep the CRDs.
+func wantAgreement(t testing.TB, kustomized, charted lab.Objects) {
+	t.Helper()
+	if kustomized["Deployment/spillway-scaler"] == nil {
+		t.Fatal("there is no scaler to compare")
+	}
+	delete(kustomized, "Namespace/"+lab.SystemNamespace)
+	for _, object := range kustomized {
+		if object.GetKind() == "CustomResourceDefinition" {
+			_ = unstructured.SetNestedField(object.Object, "keep", "metadata", "annotations", "helm.sh/resource-policy") // A missing one shows below.
+		}
+	}
+	if diff := cmp.Diff(withoutNullURL(kustomized), withoutNullURL(charted)); diff != "" {
+		t.Errorf("-kustomize +chart (after a change to manifests/, run make generate):\n%s", diff)
+	}
+}
+
+// withoutNullURL does to the registration what kustomize does to any object that it patches.
+func withoutNullURL(objects lab.Objects) lab.Objects {
+	hook := objects["MutatingWebhookConfiguration/spillway-webhook"].Object["webhooks"].([]any)[0].(map[string]any)
+	if config := hook["clientConfig"].(map[string]any); config["url"] == nil {
+		delete(config, "url")
+	}
+	return objects
+}
+
+func TestChartAgreesWithKustomize(t *testing.T) {
+	t.Parallel()
+	compare := func(name, dir string, values ...string) {
+		t.Run(name, func(t *testing.T) {
+			wantAgreement(t, render(t, func() *exec.Cmd { return kustomize(t, dir) }), render(t, func() *exec.Cmd { return template(t, chart, values...) }))
+		})
+	}
+	compare("base", "manifests")
+	for _, path := range must(filepath.Glob(inClone("manifests/*/kustomization.yaml")))(t) {
+		option := filepath.Base(filepath.Dir(path))
+		if optionValues[option] == "" {
+			t.Errorf("add the option %s to the chart, and to optionValues", option)
+			continue
+		}
+		compare(option, overlay(t, option), "--set="+optionValues[option])
+	}
+	examples := must(filepath.Glob(inClone("examples/*")))(t)
+	for _, dir := range examples {
+		compare("example "+filepath.Base(dir), dir, "--values="+filepath.Join(dir, "values.yaml"))
+	}
+	if len(examples) == 0 {
+		t.Error("there are no examples")
+	}
+}
+
+func TestChartValuesThatKustomizeHasNoOptionFor(t *testing.T) {
+	t.Parallel()
+	const awkward = "--x={{ fail }}: \"a\"\n---\n# b"
+	values := write(t, filepath.Join(t.TempDir(), "values.yaml"), "\ufeff"+strings.ReplaceAll(`
+image: {repository: "localhost:5000/a/spillway", pullPolicy: Always}
+scaler: {replicas: 0}
+agent:
+  args: ["--x={{ fail }}: \"a\"\n---\n# b"]
+  env: [{name: A, value: "1"}]
+  podLabels: {team: "007"}
+  podAnnotations: {prometheus.io/scrape: "true"}
+  affinity: {nodeAffinity: {preferredDuringSchedulingIgnoredDuringExecution: []}}
+`, "\n", "\r\n"))
+	objects := must(lab.ParseObjects(output(t, template(t, chart, "--values="+values))))(t)
+	pod := podOf(t, objects["DaemonSet/spillway-agent"])
+	agent := pod.Spec.Containers[0]
+	if agent.Image != "localhost:5000/a/spillway" || agent.ImagePullPolicy != "Always" || agent.Args[0] != "agent" || agent.Args[len(agent.Args)-1] != awkward ||
+		agent.Env[0].Name != "NODE_NAME" || agent.Env[len(agent.Env)-1].Value != "1" || pod.Spec.Affinity == nil ||
+		pod.Labels["team"] != "007" || pod.Labels["app.kubernetes.io/component"] != "agent" || pod.Annotations["prometheus.io/scrape"] != "true" {
+		t.Errorf("the agent's pod is %s", pod)
+	}
+	if replicas := objects["Deployment/spillway-scaler"].Object["spec"].(map[string]any)["replicas"]; replicas != 0.0 {
+		t.Errorf("the scaler has %v replicas", replicas)
+	}
+}
+
+func TestChartNamesABadValue(t *testing.T) {
+	t.Parallel()
+	for flag, says := range map[string]string{
+		"--namespace=kube-system":            "--namespace spillway-system",
+		"--set=certmanager.enabled=true":     "certmanager",
+		"--set=scaler.extraArgs={a}":         "extraArgs",
+		"--set=scaler.args=--dry-run":        "/scaler/args",
+		"--set=aws.roleARN=spillway":         "/aws/roleARN",
+		"--set=image.repository=spillway:v1": "/image/repository",
+		"--set=agent.replicas=2":             "/agent/replicas",
+		"--kube-version=1.31.0":              "1.32",
+	} {
+		wantRefused(t, template(t, chart, flag), says)
+	}
+}

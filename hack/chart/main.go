@@ -1,0 +1,53 @@
+// Command chart copies the objects of the kustomize base and its options into
+// the Helm chart, which cannot read outside its own folder. `make generate`
+// runs it in the root of the clone.
+package main
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"sigs.k8s.io/yaml"
+)
+
+const files = "manifests/chart/files"
+
+func main() {
+	if err := run(); err != nil {
+		fmt.Fprintln(os.Stderr, "chart:", err)
+		os.Exit(1)
+	}
+}
+
+func run() error {
+	options, err := filepath.Glob("manifests/*/kustomization.yaml")
+	if err := errors.Join(err, os.RemoveAll(files), os.Mkdir(files, 0o755)); err != nil {
+		return err
+	}
+	errs := []error{flatten("manifests", "base")}
+	for _, option := range options {
+		errs = append(errs, flatten(filepath.Dir(option), filepath.Base(filepath.Dir(option))))
+	}
+	dashboard, err := os.ReadFile("manifests/monitoring/dashboard.json")
+	return errors.Join(append(errs, err, os.WriteFile(filepath.Join(files, "dashboard.json"), dashboard, 0o644))...)
+}
+
+// flatten writes the resources of a kustomization as one file, in which each object follows a line "---".
+func flatten(dir, name string) error {
+	var kustomization struct{ Resources []string }
+	text, err := os.ReadFile(filepath.Join(dir, "kustomization.yaml"))
+	if err := errors.Join(err, yaml.Unmarshal(text, &kustomization)); err != nil || len(kustomization.Resources) == 0 {
+		return err
+	}
+	out := fmt.Appendf(nil, "# Generated from %s by `make generate`. Edit the files there, not this one.\n", dir)
+	for _, resource := range kustomization.Resources {
+		if text, err = os.ReadFile(filepath.Join(dir, resource)); err != nil {
+			return err
+		}
+		out = fmt.Appendf(out, "---\n%s\n", bytes.TrimSpace(bytes.TrimPrefix(text, []byte("---\n"))))
+	}
+	return os.WriteFile(filepath.Join(files, name+".yaml"), out, 0o644)
+}
