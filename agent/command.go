@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -49,6 +50,8 @@ func (o *options) run(ctx context.Context) error {
 	if a.name == "" {
 		return errors.New("--node-name is required: give this machine's name in kubectl get nodes")
 	}
+	// Its work is one short step a second. More threads would only wake each other, and each has its own caches.
+	runtime.GOMAXPROCS(1)
 	var err error
 	if a.kernel, err = newKernel(o.procfs); err == nil {
 		_, err = a.meter.sample(a.kernel, time.Now())

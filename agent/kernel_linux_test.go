@@ -12,7 +12,6 @@ import (
 	"spillway.sh/spillway/internal/reading"
 )
 
-// One test, because node_exporter keeps its collectors for the life of the process.
 // node_exporter keeps its first folder for the life of the process, so all cases share this test.
 func TestLoadFromProcfs(t *testing.T) {
 	dir := t.TempDir()

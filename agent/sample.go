@@ -14,6 +14,8 @@ const (
 	sampleInterval = time.Second
 	// window is how many intervals a load spans. It also rides out a failed read or two.
 	window = 3
+
+	cpuSeconds, waitingSeconds = "node_cpu_seconds_total", "node_pressure_cpu_waiting_seconds_total"
 )
 
 // counters are the kernel's totals, in seconds.
@@ -30,9 +32,9 @@ func readCounters(kernel prometheus.Gatherer, now time.Time) (counters, error) {
 	for _, family := range families {
 		for _, metric := range family.GetMetric() {
 			switch family.GetName() {
-			case "node_cpu_seconds_total":
+			case cpuSeconds:
 				c.addCPU(metric)
-			case "node_pressure_cpu_waiting_seconds_total":
+			case waitingSeconds:
 				c.waiting, c.hasPSI = metric.GetCounter().GetValue(), true
 			}
 		}

@@ -25,7 +25,8 @@ func (c *Cluster) RestartAPIServer(ctx context.Context, downtime time.Duration) 
 	if err != nil {
 		return err
 	}
-	return c.waitReady(ctx, server, address.Host)
+	// It starts under the retries of every client, and so gets more time than the first.
+	return Poll(ctx, 3*Patience, func() error { return c.waitReady(ctx, server, address.Host) })
 }
 
 // ProcfsOf returns a folder for a node's agent, for a test that runs the agents itself.
