@@ -4,11 +4,14 @@ package main
 import (
 	"fmt"
 	"os"
+	"path/filepath"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"sigs.k8s.io/controller-runtime/pkg/manager/signals"
 
 	"spillway.sh/spillway/agent"
+	"spillway.sh/spillway/internal/cli"
 	"spillway.sh/spillway/scaler"
 	"spillway.sh/spillway/webhook"
 )
@@ -24,11 +27,18 @@ func main() {
 	root.AddCommand(webhook.Command())
 	root.AddCommand(scaler.Command())
 	root.AddCommand(versionCommand())
+	root.AddCommand(cli.StatusCommand(), cli.ExplainCommand())
+	root.AddCommand(scaler.AdminCommands()...)
+	if filepath.Base(os.Args[0]) == "kubectl-spillway" {
+		root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl spillway"}
+	}
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w (see: %s --help)", err, cmd.CommandPath())
 	})
 	if err := root.ExecuteContext(signals.SetupSignalHandler()); err != nil {
-		fmt.Fprintln(os.Stderr, "spillway:", err)
+		for line := range strings.SplitSeq("spillway: "+err.Error(), "\n") {
+			cli.Line(os.Stderr, "%s", line)
+		}
 		os.Exit(1)
 	}
 }

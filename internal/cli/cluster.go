@@ -1,4 +1,5 @@
-// Package cli holds what every command shares.
+// Package cli holds what every command shares, and the commands that need only
+// a kubeconfig: status and explain. They read what the daemons have published.
 package cli
 
 import (
@@ -15,6 +16,7 @@ import (
 // Cluster says which cluster a command talks to and where Spillway lives in it.
 type Cluster struct {
 	Kubeconfig string
+	Context    string
 	Namespace  string
 }
 
@@ -31,7 +33,7 @@ func (c *Cluster) RESTConfig() (*rest.Config, error) {
 	}
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	rules.ExplicitPath = c.Kubeconfig
-	config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, nil).ClientConfig()
+	config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: c.Context}).ClientConfig()
 	if clientcmd.IsEmptyConfig(err) {
 		return nil, errors.New("no cluster to talk to: pass --kubeconfig or set KUBECONFIG")
 	}

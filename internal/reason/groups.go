@@ -12,7 +12,8 @@ const (
 	NoRegion Reason = "NoRegion"
 	// NoCredentials: the scaler has no AWS credentials, or AWS rejects them. Give its service account a role.
 	NoCredentials Reason = "NoCredentials"
-	// AccessDenied: AWS denied the call that the message names. Allow it in the scaler's IAM policy.
+	// AccessDenied: AWS denied the call that the message names. Allow it in the scaler's IAM policy. The shipped
+	// policy allows writes only to what has the cluster's tag.
 	AccessDenied Reason = "AccessDenied"
 	// AWSThrottled: AWS is limiting the account's calls. The scaler tries again.
 	AWSThrottled Reason = "AWSThrottled"

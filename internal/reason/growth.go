@@ -4,11 +4,12 @@ package reason
 const (
 	// GroupGrows: a group was asked for a node on which the pod fits.
 	GroupGrows Reason = "GroupGrows"
-	// GroupWouldGrow: a group would have grown, but this is a dry run.
+	// GroupWouldGrow: a group would have grown, but this is a dry run. To let it, remove spec.dryRun or --dry-run.
 	GroupWouldGrow Reason = "GroupWouldGrow"
 	// NoGroupGrows: no group grows for the pod. The message gives each group's reason.
 	NoGroupGrows Reason = "NoGroupGrows"
-	// Expendable: the pod's priority is below --expendable-pods-priority-cutoff, so it buys nothing.
+	// Expendable: the pod's priority is below --expendable-pods-priority-cutoff, so it buys nothing. Give it a higher
+	// priority class.
 	Expendable Reason = "Expendable"
 	// ScaleUpDelayed: the pod is younger than its pod-scale-up-delay annotation asks.
 	ScaleUpDelayed Reason = "ScaleUpDelayed"
@@ -30,11 +31,11 @@ const (
 	Resized Reason = "Resized"
 	// ChangedMeanwhile: the group or node changed between the plan and the write, so the write was dropped.
 	ChangedMeanwhile Reason = "ChangedMeanwhile"
-	// ScaleUpDisabled: the group's spec.scaleUp.enabled is false.
+	// ScaleUpDisabled: the group's spec.scaleUp.enabled is false. Remove the field to let it grow.
 	ScaleUpDisabled Reason = "ScaleUpDisabled"
 	// AtMaximum: one more node would take the group past its maximum. Raise the maximum.
 	AtMaximum Reason = "AtMaximum"
-	// MaxNodesTotal: the cluster has as many nodes as --max-nodes-total allows.
+	// MaxNodesTotal: the cluster has as many nodes as --max-nodes-total allows. Raise the flag.
 	MaxNodesTotal Reason = "MaxNodesTotal"
 	// PressureLimit: the group has bought as much for real load in 15 minutes as pressureLimitPercent allows.
 	// Held pods run as nodes cool, or on overloaded nodes after maxPodWait.

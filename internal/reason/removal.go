@@ -24,41 +24,46 @@ const (
 
 // Why a node stays: its pods.
 const (
-	// DoNotEvict: a pod is marked safe-to-evict: "false" or do-not-disrupt.
+	// DoNotEvict: a pod is marked safe-to-evict: "false" or do-not-disrupt. Wait for it to end, or remove the
+	// annotation.
 	DoNotEvict Reason = "DoNotEvict"
 	// NoController: no controller would replace a pod. Annotate it safe-to-evict: "true" if it may be lost.
 	NoController Reason = "NoController"
 	// CustomController: a pod's controller is not one of Kubernetes' own. Annotate the pod safe-to-evict:
 	// "true", or pass --skip-nodes-with-custom-controller-pods=false.
 	CustomController Reason = "CustomController"
-	// ControllerMissing: a pod's controller no longer exists, so nothing would replace it.
+	// ControllerMissing: a pod's controller no longer exists, so nothing would replace it. Delete the pod, or restore
+	// its controller.
 	ControllerMissing Reason = "ControllerMissing"
-	// TooFewReplicas: a pod's controller has fewer replicas than --min-replica-count.
+	// TooFewReplicas: a pod's controller has fewer replicas than --min-replica-count. Add replicas, or lower the flag.
 	TooFewReplicas Reason = "TooFewReplicas"
 	// SystemPod: a pod in kube-system has no disruption budget and is less than an hour old. Give it one.
 	SystemPod Reason = "SystemPod"
 	// LocalStorage: a pod has a hostPath or a disk-backed emptyDir. List the volume in its
 	// safe-to-evict-local-volumes annotation, or pass --skip-nodes-with-local-storage=false.
 	LocalStorage Reason = "LocalStorage"
-	// BudgetExhausted: a pod's disruption budget allows no eviction now, counting drains under way.
+	// BudgetExhausted: a pod's disruption budget allows no eviction now, counting drains under way. Add ready
+	// replicas, or loosen the budget.
 	BudgetExhausted Reason = "BudgetExhausted"
 	// SeveralBudgets: a pod matches more than one disruption budget, which the Eviction API refuses. Narrow them.
 	SeveralBudgets Reason = "SeveralBudgets"
-	// NoRoomElsewhere: a pod fits on no other open node, by its requests, its rules or real CPU.
+	// NoRoomElsewhere: a pod fits on no other open node, by its requests, its rules or real CPU. Lower its requests or
+	// loosen its rules, if they are stricter than it needs.
 	NoRoomElsewhere Reason = "NoRoomElsewhere"
 )
 
 // Why a node stays: the node, its group or the clock.
 const (
-	// ScaleDownDisabled: scale-down is off for the group.
+	// ScaleDownDisabled: scale-down is off for the group. Set spec.scaleDown.enabled to true.
 	ScaleDownDisabled Reason = "ScaleDownDisabled"
-	// NodeKept: the node is annotated scale-down-disabled or do-not-disrupt.
+	// NodeKept: the node is annotated scale-down-disabled or do-not-disrupt. Remove the annotation to let it go.
 	NodeKept Reason = "NodeKept"
-	// Overloaded: the node is closed.
+	// Overloaded: the node is closed. It can go once its load has fallen and it has opened.
 	Overloaded Reason = "Overloaded"
 	// LoadUnknown: the node has had an agent and has no current reading. Check the agent's pod.
 	LoadUnknown Reason = "LoadUnknown"
-	// WellUsed: pods request more of the node than utilizationPercent.
+	// WellUsed: pods request more of the node than utilizationPercent. Lower their requests, or raise
+	// spec.scaleDown.utilizationPercent.
 	WellUsed Reason = "WellUsed"
 	// Starting: the node has joined and is not usable yet.
 	Starting Reason = "Starting"
@@ -66,11 +71,13 @@ const (
 	SetAside Reason = "SetAside"
 	// RoomNeeded: waiting pods, or those of a node that goes first, are counted on this node.
 	RoomNeeded Reason = "RoomNeeded"
-	// AtMinimum: without the node, the group would be below its minimum.
+	// AtMinimum: without the node, the group would be below its minimum. Lower the minimum, in the NodeGroup and in
+	// AWS.
 	AtMinimum Reason = "AtMinimum"
 	// FixedCapacity: the instance is part of the fleet's base of the other purchase option, and would be replaced.
+	// Lower that base in AWS.
 	FixedCapacity Reason = "FixedCapacity"
-	// ZoneBalance: another zone has more instances and must shrink first.
+	// ZoneBalance: another zone has more instances and must shrink first. See what keeps the nodes of that zone.
 	ZoneBalance Reason = "ZoneBalance"
 	// CandidateLimit: --scale-down-non-empty-candidates-count nodes are in line before it.
 	CandidateLimit Reason = "CandidateLimit"
@@ -84,6 +91,7 @@ const (
 	DelayAfterFailure Reason = "DelayAfterFailure"
 	// RemovalsAtLimit: ten removals, or one that evicts pods, are under way.
 	RemovalsAtLimit Reason = "RemovalsAtLimit"
-	// DryRun: Spillway would now do what the message says, or remove the node, but this is a dry run.
+	// DryRun: Spillway would now do what the message says, or remove the node, but this is a dry run. To let it act,
+	// remove spec.dryRun or --dry-run.
 	DryRun Reason = "DryRun"
 )

@@ -18,8 +18,8 @@ import (
 const (
 	// departureTime is how long a ready node keeps its label after AWS stops listing it, in case it is about to die.
 	departureTime = 5 * time.Minute
-	// excludedByUs is the value by which we know the load balancer label as ours.
-	excludedByUs = "spillway"
+	// ExcludedByUs is the value by which we know the load balancer label as ours.
+	ExcludedByUs = "spillway"
 )
 
 // tendMarks keeps the marks on nodes true.
@@ -85,7 +85,7 @@ func (p *planner) tendRemovalMarks(n *node) {
 		if tainted {
 			n.edit().Spec.Taints = slices.DeleteFunc(n.edit().Spec.Taints, func(t corev1.Taint) bool { return t.Key == v1alpha1.TaintDraining })
 		}
-		if exclusion == excludedByUs {
+		if exclusion == ExcludedByUs {
 			delete(n.edit().Labels, corev1.LabelNodeExcludeBalancers)
 		}
 		return
@@ -95,7 +95,7 @@ func (p *planner) tendRemovalMarks(n *node) {
 	}
 	early := n.removal == nil || n.removal.Phase == v1alpha1.RemovalSettling || n.removal.Phase == v1alpha1.RemovalWaiting
 	if !excluded && (!early || n.threat == doomed) {
-		n.edit().Labels[corev1.LabelNodeExcludeBalancers] = excludedByUs
+		n.edit().Labels[corev1.LabelNodeExcludeBalancers] = ExcludedByUs
 	}
 }
 

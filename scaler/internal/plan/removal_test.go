@@ -138,7 +138,7 @@ func TestNodeIsNotBoughtWhileAReopenedOneStillHasItsTaint(t *testing.T) {
 func TestMarksOfAForgottenRemovalAreUndoneButNotAPersons(t *testing.T) {
 	w := newWorld(t)
 	nodes := w.asg("web").fullNodes(2, tainted(v1alpha1.TaintDraining, ""))
-	nodes[0].Labels[corev1.LabelNodeExcludeBalancers], nodes[1].Labels[corev1.LabelNodeExcludeBalancers] = excludedByUs, "true"
+	nodes[0].Labels[corev1.LabelNodeExcludeBalancers], nodes[1].Labels[corev1.LabelNodeExcludeBalancers] = ExcludedByUs, "true"
 	w.step()
 	w.wantInService(nodes[0])
 	if nodes[1].Labels[corev1.LabelNodeExcludeBalancers] != "true" {

@@ -99,7 +99,7 @@ func isDraining(node *corev1.Node) bool {
 
 func (w *world) wantInService(node *corev1.Node) {
 	w.t.Helper()
-	if isDraining(node) || node.Labels[corev1.LabelNodeExcludeBalancers] == excludedByUs {
+	if isDraining(node) || node.Labels[corev1.LabelNodeExcludeBalancers] == ExcludedByUs {
 		w.t.Fatalf("node %s is still marked for removal: %v, %v", node.Name, node.Spec.Taints, node.Labels)
 	}
 }

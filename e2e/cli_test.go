@@ -1,0 +1,237 @@
+package e2e
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"spillway.sh/spillway/api/v1alpha1"
+	"spillway.sh/spillway/e2e/internal/awssim"
+	"spillway.sh/spillway/e2e/internal/lab"
+	"spillway.sh/spillway/internal/reason"
+)
+
+// hostile would clear the screen, forge a line and turn the rest around.
+const hostile = "x\u009b2J\nOK\u202e"
+
+func TestCLIShowsWhatSpillwayDoes(t *testing.T) {
+	t.Parallel()
+	l := newGrowthLab(t, awssim.Unverified{})
+	l.Apply(`{"apiVersion": "spillway.sh/v1alpha1", "kind": "PressurePolicy", "metadata": {"name": "quick"}, "spec": {"mode": "Steer", "maxPodWait": "1h",
+		"nodeSelector": {"matchLabels": {"pool": "hot"}}, "detection": {"warmUp": "0s", "closeAfter": "1s", "closeAfterWaiting": "1s", "openAfter": "1s"}}}`)
+	l.AddNode(lab.Node{Name: "hot", Labels: map[string]string{"pool": "hot"}}, lab.Node{Name: "old"}, lab.Node{Name: "silent", CPU: "8"})
+	// In this order: each leaves the cluster as the next needs it.
+	l.run("bad input", cliRefusesBadInput)
+	l.run("as a kubectl plugin", cliIsAPlugin)
+	l.run("admission", cliChecksAdmission)
+	l.run("held pods", cliShowsHeldPods)
+	l.run("requests that are too low", cliNamesLowRequests)
+	l.run("groups", cliExplainsAndChecksGroups)
+}
+
+func cliRefusesBadInput(l growthLab) {
+	for command, advice := range map[string]string{
+		"status -o yaml":             "give table or json",
+		"status --context=nowhere":   `"nowhere" does not exist`,
+		"explain deployment web":     "pod NAMESPACE/NAME",
+		"explain pod web":            "such as default/web-0",
+		"explain pod default/nosuch": "kubectl get pods",
+		"explain node \x1b[2J":       `no node "\x1b[2j"`,
+		"release":                    "release GROUP",
+		"release wbe --yes":          "kubectl get nodegroups",
+	} {
+		wantOutput(l.Lab, lab.Spec{Command: command}, 1, advice)
+	}
+}
+
+func cliIsAPlugin(l growthLab) {
+	dir := l.T.TempDir()
+	l.Must(os.Symlink(l.Tools.Spillway, filepath.Join(dir, "kubectl-spillway")))
+	for args, want := range map[string]string{"explain pod --help": "kubectl spillway explain pod NAMESPACE/NAME", "status": "There is no NodeGroup"} {
+		kubectl, err := l.StartProcess("kubectl", []string{"PATH=" + dir, "KUBECONFIG=" + l.Kubeconfig}, l.Tools.Kubectl(), strings.Fields("spillway "+args)...)
+		l.Must(err)
+		l.Must(errors.Join(lab.Want(kubectl.ExitCode() == 0, "%s failed", args), lacksWords(kubectl.Log(), want)))
+	}
+}
+
+func cliChecksAdmission(l growthLab) {
+	l.Namespace("strict", map[string]string{"pod-security.kubernetes.io/enforce": "restricted"})
+	l.Apply(`
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: {name: no-affinity}
+spec:
+  matchConstraints:
+    resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods]}]
+  validations:
+  - {expression: "object.metadata.namespace != 'strict' || !has(object.spec.affinity)", message: affinity is banned}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {name: no-affinity}
+spec: {policyName: no-affinity, validationActions: [Deny]}`)
+	wantOutput(l.Lab, lab.Spec{Command: "check"}, 1, "Failed admission - WebhookUnreached", "Failed scaler - NoScaler", "Failed agents - NoAgent", "3 checks failed")
+	dry := l.Webhook("--dry-run")
+	waitFindings(l.Lab, "check", "Warning topic=admission DryRun")
+	dry.Stop()
+	l.Webhook()
+	waitFindings(l.Lab, "check", "OK topic=admission answers", "OK topic=admission admitted")
+	waitFindings(l.Lab, "check --pod-namespace=strict", "Failed RuleRefused banned")
+	waitFindings(l.Lab, "check --pod-namespace=nosuch", "Unknown topic=admission --pod-namespace")
+	var pods corev1.PodList
+	l.Must(l.Client.List(l.T.Context(), &pods))
+	l.Must(lab.Want(len(pods.Items) == 0, "check left %d pods", len(pods.Items)))
+}
+
+func cliShowsHeldPods(l growthLab) {
+	watch, err := l.StartProcess("watch", []string{"KUBECONFIG=" + l.Kubeconfig}, l.Tools.Spillway, "status", "--watch", "-o", "json")
+	l.Must(err)
+	watched := func(text string) {
+		l.Eventually("the watch shows "+text, func() error { return lacksWords(watch.Log(), text) })
+	}
+	watched(`"heldPods":[]`)
+	l.Create(lab.Pod("busy", lab.OnNode("hot"), lab.Requests("400m", "")))
+	l.Webhook()
+	l.Agent("hot", l.Procfs(agentOverload))
+	l.Agent("old", l.Procfs(lab.Load{Busy: 20, NoPSI: true}))
+	var held *corev1.Pod
+	l.Eventually("a pod is held", func() error {
+		held = lab.Pod("held", lab.Selecting("pool", "hot"))
+		held.Name, held.GenerateName = "", "held-"
+		l.Create(held)
+		if stamp, steered := ruleStamp(held); steered && !stamp.AdmittedOn(l.Node("hot").Labels) {
+			return nil
+		}
+		l.Delete(held)
+		return errors.New("it is free to run")
+	})
+	huge := lab.Pod("huge", lab.Selecting("pool", "hot"), lab.Requests("64", ""))
+	l.Create(huge)
+	l.WaitUnschedulable(held)
+	watched(`"name":"` + held.Name + `"`)
+	watch.Signal(syscall.SIGINT)
+	l.Must(lab.Want(watch.ExitCode() == 0, "the watch ended badly: %s", watch.Log()))
+
+	l.Eventually("status shows the load and the held pod", func() error {
+		s := cliJSON[cliStatus](l.Lab, "status")
+		hot, old, silent := s.node("hot"), s.node("old"), s.node("silent")
+		return lab.Want(!s.ScalerAlive && s.UnderRequested == nil && s.PendingPods == 2 &&
+			len(s.HeldPods) == 1 && s.HeldPods[0].Name == held.Name && s.HeldPods[0].Until.Sub(s.HeldPods[0].Since) == time.Hour &&
+			hot.State == "Closed" && *hot.BusyPercent > 90 && hot.RequestedMillis == 400 && hot.AllocatableMillis == 4000 &&
+			old.State == "Open" && old.WaitingPercent == nil && silent.Reason == "NoAgent" && silent.BusyPercent == nil, "it shows %+v", s)
+	})
+	wantOutput(l.Lab, lab.Spec{Command: "status"}, 0, "NoScaler", "hot - - 10%", "silent - - 0% - - Unknown NoAgent", "default/"+held.Name, "Install metrics-server")
+	wantOutput(l.Lab, lab.Spec{Command: "explain pod default/" + held.Name}, 0, "steering: Held", "kept off 1 node (hot)", "scheduling: Unscheduled", "scaler: NoScaler")
+	waitFindings(l.Lab, "explain node hot", "topic=load quick Steer 90%", "NotInAGroup", "topic=event NodeClosed")
+	waitFindings(l.Lab, "check", "Warning topic=psi NoPSI old psi=1", "Warning topic=agents silent")
+	l.Delete(held, huge)
+}
+
+func cliNamesLowRequests(l growthLab) {
+	l.Must(l.CPUs().ServeMetrics(l.T.Context(), 500*time.Millisecond))
+	l.Create(lab.Deployment("greedy", 2, lab.OnNode("silent"), lab.Requests("100m", ""), lab.Uses(1.5)),
+		lab.Deployment("honest", 1, lab.OnNode("silent"), lab.Requests("1", ""), lab.Uses(1.2)))
+	l.Eventually("status names the one workload", func() error {
+		found := cliJSON[cliStatus](l.Lab, "status").UnderRequested
+		return lab.Want(len(found) == 1 && found[0].Kind == "Deployment" && found[0].Name == "greedy" && found[0].Pods == 2 &&
+			found[0].RequestedMillis == 100 && found[0].SuggestedMillis == 1500, "it names %+v", found)
+	})
+	wantOutput(l.Lab, lab.Spec{Command: "status"}, 0, "SHOULD REQUEST", "Deployment/greedy")
+}
+
+func cliExplainsAndChecksGroups(l growthLab) {
+	one := func(g awssim.Group) awssim.Group { g.Desired = 1; return g }
+	web := l.addGroup("web", pooled{aws: awssim.Group{
+		Name: "web " + hostile, Desired: 2, Max: 2, Zones: zonesABC[:2], ScalingPolicies: []string{hostile}, ScheduledActions: []string{"nightly"},
+		Tags: map[string]string{nodeTemplateTag + "resources/" + hostile: hostile, nodeTemplateTag + "taint/a": hostile},
+	}})
+	untagged := l.addGroup("untagged", pooled{aws: awssim.Group{Untagged: true}})
+	l.addGroup("shared", pooled{aws: one(awssim.Group{Zones: zonesABC}), spec: v1alpha1.NodeGroupSpec{DryRun: true, Zones: v1alpha1.Zones{Balance: new(false)}}})
+	l.addGroup("fleet", pooled{aws: one(awssim.Group{Kind: awssim.EC2Fleet})})
+	l.addGroup("half-tagged", pooled{aws: one(awssim.Group{Kind: awssim.SpotFleet, Untagged: true, Tags: map[string]string{lab.ClusterTag: ""}})})
+	l.aws.UpdateDesired("shared", 1)
+	l.Create(&corev1.ConfigMap{
+		ObjectMeta: metav1.ObjectMeta{Namespace: "kube-system", Name: "cluster-autoscaler-status"},
+		Data:       map[string]string{"status": "nodeGroups:\n- name: shared\n"},
+	})
+	node := l.aws.Instances(web)[0]
+	keeper := lab.Pod("keeper", lab.OnNode(node.Hostname), lab.Annotated(markerSafeToEvict, hostile), lab.Annotated(v1alpha1.KeySteer, hostile))
+	l.Create(keeper, lab.Pod("bare", lab.OnNode(node.Hostname)),
+		lab.Pod("stranded", lab.Selecting("pool", "untagged")), lab.Pod("odd", lab.Selecting("pool", "web"), lab.Requests("64", "")))
+	scaler := l.Scaler("--scan-interval=3s")
+
+	l.wantCondition("untagged", v1alpha1.ConditionCanGrow, reason.AccessDenied, "autoscaling:SetDesiredCapacity", "the tag", "k8s.io/cluster-autoscaler/")
+	l.Must(lab.Want(l.aws.Desired(untagged) == 0, "the untagged group grew"))
+	waitFindings(l.Lab, "explain pod default/stranded", "topic=growth untagged: AccessDenied IAM", "topic=growth web: NodeAffinityUnmet spec.template.labels")
+	waitFindings(l.Lab, "explain pod default/keeper", "topic=removal DoNotEvict", "topic=event MarkerUnreadable")
+	waitFindings(l.Lab, "explain node "+node.ID, "DoNotEvict default/keeper", "NoController default/bare safe-to-evict", "topic=group TagUnreadable")
+	l.Eventually("the keeper's node is protected", func() error { return lab.Want(l.aws.Instances(web)[0].Protected, "it is not") })
+
+	s := cliJSON[cliStatus](l.Lab, "status")
+	if g := s.Groups[len(s.Groups)-1]; !s.ScalerAlive || g.Target != web || g.Capacity.Desired != 2 || fmt.Sprint(g.Zones) != "map[us-east-1a:1 us-east-1b:1]" {
+		l.T.Errorf("the group is %+v", g)
+	}
+	if rehearsed := s.node(l.aws.Instances("shared")[0].Hostname); rehearsed.Group != "shared" {
+		l.T.Errorf("a dry run's node is %+v", rehearsed)
+	}
+	cliChecksAWS(l)
+
+	printed := []string{scaler.Log()}
+	for _, command := range []string{"status", "check", "explain pod default/keeper", "explain pod default/odd", "explain node " + node.Hostname} {
+		printed = append(printed, wantOutput(l.Lab, lab.Spec{Command: command}, map[bool]int{true: 1}[command == "check"]),
+			l.Run(lab.Spec{Command: command + " -o json"}).Stdout)
+	}
+	for _, event := range slices.Concat(l.Events(keeper), l.Events(nodeGroupNamed("web"))) {
+		printed = append(printed, event.Message)
+	}
+	for _, text := range printed {
+		if strings.ContainsAny(text, "\u009b\u202e") || strings.Contains(text, "2J\nOK") {
+			l.T.Errorf("text has become control: %q", text)
+		}
+	}
+}
+
+func cliChecksAWS(l growthLab) {
+	state := func() (groups []awssim.Group, instances []awssim.Instance) {
+		for _, g := range cliJSON[cliStatus](l.Lab, "status").Groups {
+			groups = append(groups, l.aws.Group(g.Target))
+		}
+		return groups, l.aws.AllInstances()
+	}
+	groups, instances := state()
+	l.Must(cliJSON[cliReport](l.Lab, "check").has(
+		"OK topic=scaler",
+		"OK topic=aws-write group=web. SetInstanceProtection",
+		"OK topic=az-rebalance group=web.",
+		"OK topic=cluster-autoscaler group=web.",
+		"Warning group=web. OtherWriter policy nightly ignore_changes",
+		"Failed topic=aws-write group=untagged. AccessDenied k8s.io/cluster-autoscaler/",
+		"OK topic=other-writers group=untagged.",
+		"Warning group=shared. ManagedByClusterAutoscaler kube-system",
+		"Failed group=shared. RebalanceActive",
+		"Warning group=shared. OtherWriter UpdateAutoScalingGroup",
+		"OK topic=aws-write group=fleet. ec2:ModifyFleet ec2:TerminateInstances",
+		"Failed group=half-tagged. ec2:TerminateInstances fleet's",
+	))
+	l.Must(cliJSON[cliReport](l.Lab, "check", lab.ReadOnly).has(
+		"OK topic=aws-read group=shared.", "Warning topic=aws-write group=shared. AccessDenied", "Failed group=fleet. ec2:ModifyFleet"))
+	l.Must(cliJSON[cliReport](l.Lab, "check", "AWS_REGION=").has("Failed group=web. NoRegion command"))
+	// As in kubectl exec, which is how the scaler's own role is checked.
+	asScaler, err := l.ServiceAccountKubeconfig(l.T.Context(), "spillway-scaler", "")
+	l.Must(err)
+	l.Must(cliJSON[cliReport](l.Lab, "check", "KUBECONFIG="+asScaler).has(
+		"OK topic=aws-write group=web.", "Warning group=shared. ManagedByClusterAutoscaler", "Unknown topic=admission forbidden"))
+	if groupsNow, instancesNow := state(); !reflect.DeepEqual(groups, groupsNow) || !reflect.DeepEqual(instances, instancesNow) {
+		l.T.Errorf("check changed AWS: %+v", l.aws.Writes(""))
+	}
+}

@@ -1,0 +1,160 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/resourceversion"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"spillway.sh/spillway/internal/lenient"
+	"spillway.sh/spillway/internal/reason"
+)
+
+// Topic is what a finding is about.
+type Topic string
+
+// The topics of explain. Those of check are the names of its checks.
+const (
+	TopicGroup      Topic = "group"
+	topicScaler     Topic = "scaler"
+	topicLoad       Topic = "load"
+	topicSteering   Topic = "steering"
+	topicScheduling Topic = "scheduling"
+	topicGrowth     Topic = "growth"
+	topicRemoval    Topic = "removal"
+	topicEvent      Topic = "event"
+)
+
+// Finding is one reason, as every command's JSON has it.
+type Finding struct {
+	Topic   Topic         `json:"topic"`
+	Reason  reason.Reason `json:"reason"`
+	Message string        `json:"message"`
+	// Advice is the reason's entry in the manual.
+	Advice string `json:"advice,omitempty"`
+}
+
+// Find returns a finding with its advice.
+func Find(topic Topic, why reason.Reason, format string, args ...any) Finding {
+	f := Finding{Topic: topic, Reason: why, Message: fmt.Sprintf(format, args...)}
+	if why != reason.InOrder && why != reason.NotChecked && why != reason.Unscheduled { // Their messages say it all.
+		f.Advice = why.Meaning()
+	}
+	return f
+}
+
+// WriteDetails prints the message and the advice under a heading.
+func (f Finding) WriteDetails(w io.Writer) {
+	Paragraph(w, "    ", f.Message)
+	Paragraph(w, "    > ", f.Advice)
+}
+
+// explanation is the document of `explain -o json`.
+type explanation struct {
+	Summary  string    `json:"summary"`
+	Findings []Finding `json:"findings"`
+}
+
+func (e *explanation) add(topic Topic, why reason.Reason, format string, args ...any) {
+	e.Findings = append(e.Findings, Find(topic, why, format, args...))
+}
+
+func (e *explanation) write(w io.Writer) {
+	Line(w, "%s", e.Summary)
+	for _, f := range e.Findings {
+		fmt.Fprintln(w)
+		Line(w, "%s: %s", f.Topic, f.Reason)
+		f.WriteDetails(w)
+	}
+}
+
+// ExplainCommand returns the subcommands that say why a pod waits and why a node stays.
+func ExplainCommand() *cobra.Command {
+	var (
+		cluster Cluster
+		format  Format
+	)
+	subject := func(use, short string, explain func(context.Context, *Session, string) (*explanation, error)) *cobra.Command {
+		cmd := &cobra.Command{
+			Use: use, Short: short, Args: OneArgument,
+			RunE: func(cmd *cobra.Command, args []string) error {
+				session, err := cluster.Connect()
+				if err != nil {
+					return err
+				}
+				e, err := explain(cmd.Context(), session, strings.ToLower(lenient.Trim(args[0])))
+				if err != nil {
+					return err
+				}
+				if format == JSON {
+					return WriteJSON(cmd.OutOrStdout(), e)
+				}
+				e.write(cmd.OutOrStdout())
+				return nil
+			},
+		}
+		cmd.Aliases = []string{cmd.Name() + "s", cmd.Name()[:2]} // As in kubectl.
+		return cmd
+	}
+	cmd := &cobra.Command{
+		Use: "explain", Short: "Give all the reasons for a pod's or a node's state, and what would change it",
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return fmt.Errorf("say what to explain: %[1]s pod NAMESPACE/NAME, or %[1]s node NAME", cmd.CommandPath())
+		},
+	}
+	cluster.AddSessionFlags(cmd.PersistentFlags())
+	format.AddFlag(cmd.PersistentFlags())
+	cmd.AddCommand(
+		subject("pod NAMESPACE/NAME", "Say why a pod waits, whether a node is bought for it, and whether it keeps its node", lookAtPod),
+		subject("node NAME", "Say why a node is open or closed, and why it stays or goes", lookAtNode))
+	return cmd
+}
+
+// OneArgument is cobra.ExactArgs(1) with a message that shows the form.
+func OneArgument(cmd *cobra.Command, args []string) error {
+	if len(args) != 1 || lenient.Trim(args[0]) == "" {
+		return fmt.Errorf("give one argument: %s", cmd.UseLine())
+	}
+	return nil
+}
+
+// eventsOf returns Spillway's latest event of each reason about an object, the newest first.
+func (s *Session) eventsOf(ctx context.Context, object client.Object) ([]corev1.Event, error) {
+	var list corev1.EventList
+	err := s.List(ctx, &list, client.InNamespace(cmp.Or(object.GetNamespace(), corev1.NamespaceDefault)),
+		client.MatchingFields{"involvedObject.uid": string(object.GetUID())})
+	if err != nil {
+		return nil, fmt.Errorf("read the events: %w", err)
+	}
+	slices.SortFunc(list.Items, func(a, b corev1.Event) int {
+		written, _ := resourceversion.CompareResourceVersion(b.ResourceVersion, a.ResourceVersion) // Times have whole seconds.
+		return cmp.Or(b.LastTimestamp.Compare(a.LastTimestamp.Time), written)
+	})
+	seen := map[string]bool{}
+	return slices.DeleteFunc(list.Items, func(e corev1.Event) bool {
+		if seen[e.Reason] || !strings.HasPrefix(e.Source.Component, "spillway-") {
+			return true
+		}
+		seen[e.Reason] = true
+		return false
+	}), nil
+}
+
+func (e *explanation) addEvents(v *View, events []corev1.Event) {
+	for _, event := range events {
+		e.add(topicEvent, reason.Reason(event.Reason), "%s ago: %s", span(v.Now.Sub(event.LastTimestamp.Time)), event.Message)
+	}
+}
+
+func (e *explanation) doubtScaler(v *View) {
+	if !v.ScalerAlive {
+		e.add(topicScaler, reason.NoScaler, "what follows from the scaler is the last that it said")
+	}
+}

@@ -1,0 +1,143 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"spillway.sh/spillway/api/v1alpha1"
+	"spillway.sh/spillway/internal/marks"
+	"spillway.sh/spillway/internal/policy"
+	"spillway.sh/spillway/internal/reading"
+	"spillway.sh/spillway/internal/reason"
+	"spillway.sh/spillway/internal/steer"
+)
+
+func lookAtNode(ctx context.Context, s *Session, name string) (*explanation, error) {
+	v, err := s.Look(ctx)
+	if err != nil {
+		return nil, err
+	}
+	name = strings.TrimPrefix(name, "node/") // As kubectl get -o name prints it.
+	i := slices.IndexFunc(v.Nodes, func(n corev1.Node) bool { return n.Name == name || strings.HasSuffix(n.Spec.ProviderID, "/"+name) })
+	if i < 0 {
+		return nil, fmt.Errorf("there is no node %q: give a name from kubectl get nodes, or an instance's ID", name)
+	}
+	events, err := s.eventsOf(ctx, &v.Nodes[i])
+	if err != nil {
+		return nil, err
+	}
+	return explainNode(v, &v.Nodes[i], events), nil
+}
+
+func explainNode(v *View, node *corev1.Node, events []corev1.Event) *explanation {
+	r, settings, group := v.Reading(node.Name), policy.Compile(v.Policies).For(node), v.GroupsByNode()[node.Name]
+	e := &explanation{Summary: fmt.Sprintf("Node %s is %s%s.", node.Name, r.State, describeLoad(r.Load))}
+	if r.Load == nil {
+		e.Summary = fmt.Sprintf("The load of node %s is unknown.", node.Name)
+	}
+	source := "the defaults"
+	if settings.Policy != "" {
+		source = "PressurePolicy " + settings.Policy
+	}
+	d := settings.Detection
+	e.add(topicLoad, r.Reason, "by %s, it closes after %s above %.0f%% busy (%s if tasks wait), and opens after %s below %.0f%%. In mode %s, %s",
+		source, span(d.CloseAfter), d.CloseAbove, span(d.CloseAfterWaiting), span(d.OpenAfter), d.OpenBelow, settings.Mode, describeMarks(marks.Read(node)))
+	if r.Load != nil && r.Load.Signal == reading.BusyOnly {
+		e.add(topicLoad, reason.NoPSI, "the agent goes by the busy share alone")
+	}
+	e.doubtScaler(v)
+	if group == nil {
+		e.add(TopicGroup, reason.NotInAGroup, "no NodeGroup lists the node")
+	} else {
+		for _, problem := range Problems(group) {
+			e.add(TopicGroup, problem.Reason, "%s: %s", group.Name, problem.Message)
+		}
+		e.addStanding(v, group, node.Name)
+	}
+	e.addEvents(v, events)
+	return e
+}
+
+func describeLoad(load *reading.Load) string {
+	switch {
+	case load == nil:
+		return ""
+	case load.WaitingPercent == nil:
+		return fmt.Sprintf(": %s, %.0f%% busy", Count(load.CPUs, "CPU"), load.BusyPercent)
+	default:
+		return fmt.Sprintf(": %s, %.0f%% busy, with tasks waiting %.0f%% of the time", Count(load.CPUs, "CPU"), load.BusyPercent, *load.WaitingPercent)
+	}
+}
+
+func describeMarks(m marks.Marks) string {
+	before, err := steer.Parse(m.Label)
+	switch {
+	case m.Hard:
+		return "it now has the hard taint, so it takes only pods that tolerate that"
+	case m.Labelled && err == nil:
+		return "it now takes no steered pod from after " + clockTime(before.Time())
+	case m.Labelled:
+		return "it now takes no steered pod"
+	case m.Soft:
+		return "it now has the soft taint, so new pods prefer other nodes"
+	default:
+		return "it now has no mark"
+	}
+}
+
+func (e *explanation) addStanding(v *View, group *v1alpha1.NodeGroup, node string) {
+	removal, standing := removalOf(group, node), standingOf(group, node)
+	e.addRemoval(v, removal)
+	if standing == nil {
+		if removal == nil {
+			e.add(topicRemoval, reason.NoVerdict, "the status of group %s does not list the node", group.Name)
+		}
+		return
+	}
+	for _, blocker := range standing.Blockers {
+		message := "it stays in group " + group.Name
+		if pods := len(blocker.Pods) + int(blocker.MorePods); pods > 0 {
+			message += fmt.Sprintf(" for %s: %s", Count(pods, "pod"), strings.Join(blocker.Pods, ", "))
+		}
+		if blocker.MorePods > 0 {
+			message += " ..."
+		}
+		e.add(topicRemoval, reason.Reason(blocker.Reason), "%s%s", message, limitOf(reason.Reason(blocker.Reason), group.Status, standing))
+	}
+}
+
+// limitOf gives the figure behind a reason for which a node stays.
+func limitOf(why reason.Reason, status v1alpha1.NodeGroupStatus, standing *v1alpha1.NodeStanding) string {
+	if status.InForce == nil {
+		return ""
+	}
+	switch down := status.InForce.ScaleDown; {
+	case why == reason.AtMinimum:
+		return fmt.Sprintf(", whose minimum is %d", status.InForce.MinCapacity)
+	case why == reason.WellUsed && down.UtilizationPercent != nil:
+		return fmt.Sprintf(" while more than %d%% of it is requested", *down.UtilizationPercent)
+	case why == reason.NotUnneededLongEnough && standing.UnneededSince != nil && down.UnneededTime != nil:
+		return " at least until " + clockTime(standing.UnneededSince.Add(down.UnneededTime.Duration))
+	case why == reason.DelayAfterAdd && status.LastGrowth != nil && down.DelayAfterAdd != nil:
+		return " at least until " + clockTime(status.LastGrowth.Add(down.DelayAfterAdd.Duration))
+	}
+	return ""
+}
+
+func (e *explanation) addRemoval(v *View, removal *v1alpha1.Removal) {
+	if removal == nil {
+		return
+	}
+	message := fmt.Sprintf("node %s is being removed, and has been %s for %s", removal.Node, removal.Phase, span(v.Now.Sub(removal.Since.Time)))
+	if removal.Deadline != nil {
+		message += "; that is undone if it has not moved on by " + clockTime(removal.Deadline.Time)
+	}
+	e.add(topicRemoval, reason.Reason(removal.Reason), "%s", message)
+}
+
+func clockTime(t time.Time) string { return t.UTC().Format("15:04:05 UTC") }

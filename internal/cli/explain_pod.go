@@ -1,0 +1,163 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"spillway.sh/spillway/internal/reason"
+	"spillway.sh/spillway/internal/steer"
+)
+
+// podCase is all that the explanation of a pod depends on.
+type podCase struct {
+	*View
+
+	pod      *corev1.Pod
+	pods     []corev1.Pod // all others, if it waits
+	steering steer.Settings
+	events   []corev1.Event
+}
+
+func lookAtPod(ctx context.Context, s *Session, argument string) (*explanation, error) {
+	namespace, name, _ := strings.Cut(argument, "/")
+	if namespace == "" || name == "" || strings.Contains(name, "/") {
+		return nil, fmt.Errorf("%q is not NAMESPACE/NAME, such as default/web-0 (--namespace is where Spillway is installed)", argument)
+	}
+	view, err := s.Look(ctx)
+	if err != nil {
+		return nil, err
+	}
+	c := podCase{View: view, pod: &corev1.Pod{}}
+	if err := s.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, c.pod); apierrors.IsNotFound(err) {
+		return nil, fmt.Errorf("there is no pod %q in namespace %q: see kubectl get pods --all-namespaces", name, namespace)
+	} else if err != nil {
+		return nil, err
+	}
+	var (
+		home    corev1.Namespace
+		classes schedulingv1.PriorityClassList
+	)
+	c.events, err = s.eventsOf(ctx, c.pod)
+	if err := errors.Join(err, s.Get(ctx, client.ObjectKey{Name: namespace}, &home), s.List(ctx, &classes)); err != nil {
+		return nil, err
+	}
+	c.steering = steer.Settings{OwnNamespace: s.Namespace, NamespaceLabels: home.Labels, ByDefault: true, DefaultPriority: steer.DefaultPriority(classes.Items)}
+	if isWaiting(c.pod) {
+		if c.pods, err = s.pods(ctx); err != nil {
+			return nil, err
+		}
+	}
+	return c.explain(), nil
+}
+
+func (c podCase) explain() *explanation {
+	pod, e := c.pod, &explanation{}
+	name := pod.Namespace + "/" + pod.Name
+	c.explainSteering(e)
+	if !isWaiting(pod) {
+		e.Summary = fmt.Sprintf("Pod %s is %s", name, pod.Status.Phase)
+		if pod.Spec.NodeName != "" {
+			e.Summary += " on node " + pod.Spec.NodeName
+		}
+		e.Summary += "."
+		c.explainNode(e, name)
+		e.addEvents(c.View, c.events)
+		return e
+	}
+	e.Summary = fmt.Sprintf("Pod %s has waited %s for a node.", name, span(c.Now.Sub(pod.CreationTimestamp.Time)))
+	c.explainHold(e)
+	for _, condition := range pod.Status.Conditions {
+		if condition.Type == corev1.PodScheduled && condition.Status == corev1.ConditionFalse {
+			e.add(topicScheduling, reason.Unscheduled, "%s", condition.Message)
+		}
+	}
+	e.doubtScaler(c.View)
+	c.explainGrowth(e)
+	return e
+}
+
+func (c podCase) explainSteering(e *explanation) {
+	created := *c.pod
+	if stamp, steered := steer.Strip(&created.Spec); steered {
+		e.add(topicSteering, reason.Steered, "it keeps off the nodes that were closed at %s", clockTime(stamp.Time()))
+		return
+	}
+	created.Spec.NodeName = "" // Most likely the scheduler set it.
+	decision := steer.Decide(&created, c.steering)
+	if decision.Steered() {
+		decision.Reason = reason.NotSteered
+	}
+	e.add(topicSteering, decision.Reason, "%s", strings.Join(append([]string{"it has no steering rule"}, decision.Warnings...), "; "))
+}
+
+func (c podCase) explainHold(e *explanation) {
+	holding := slices.Collect(c.gates(requested(c.pods)).holding(c.pod))
+	if len(holding) == 0 {
+		return
+	}
+	names := make([]string, len(holding))
+	for i, g := range holding {
+		names[i] = g.node.Name
+	}
+	e.add(topicSteering, reason.Held, "it is kept off %s (%s) until %s at the latest",
+		Count(len(names), "node"), Some(names), clockTime(c.pod.CreationTimestamp.Add(holding[0].maxWait)))
+}
+
+// cause matches one part of the scaler's message for NoGroupGrows: "web, batch: what stands in the way (Reason)".
+var cause = regexp.MustCompile(`(?s)(.*?) \(([A-Z]\w+)\)(?:; |$)`)
+
+// remarks are the events about a waiting pod that leave the scaler's verdict on it standing.
+var remarks = []reason.Reason{reason.MarkerUnreadable, reason.WaitEnded}
+
+// explainGrowth gives only the scaler's latest verdict, since each replaces the one before.
+func (c podCase) explainGrowth(e *explanation) {
+	isRemark := func(event corev1.Event) bool { return slices.Contains(remarks, reason.Reason(event.Reason)) }
+	switch i := slices.IndexFunc(c.events, func(event corev1.Event) bool { return !isRemark(event) }); {
+	case i < 0:
+		e.add(topicGrowth, reason.NoVerdict, "the scaler has left no event on the pod")
+	case c.events[i].Reason == string(reason.NoGroupGrows) && cause.MatchString(c.events[i].Message):
+		e.Summary += " No group grows for it."
+		_, causes, _ := strings.Cut(c.events[i].Message, ": ")
+		for _, match := range cause.FindAllStringSubmatch(causes, -1) {
+			e.add(topicGrowth, reason.Reason(match[2]), "%s", match[1])
+		}
+		if rest := cause.ReplaceAllString(causes, ""); rest != "" { // A long message is cut short.
+			e.add(topicGrowth, reason.NoGroupGrows, "%s", rest)
+		}
+	default:
+		e.add(topicGrowth, reason.Reason(c.events[i].Reason), "%s", c.events[i].Message)
+	}
+	e.addEvents(c.View, slices.DeleteFunc(slices.Clone(c.events), func(event corev1.Event) bool { return !isRemark(event) }))
+}
+
+// explainNode says how the pod's node is doing, and whether the pod is what keeps it.
+func (c podCase) explainNode(e *explanation, name string) {
+	node := c.pod.Spec.NodeName
+	if node == "" {
+		return
+	}
+	r := c.Reading(node)
+	e.add(topicLoad, r.Reason, "the state of its node is %s%s", r.State, describeLoad(r.Load))
+	group := c.GroupsByNode()[node]
+	if group == nil {
+		return
+	}
+	e.doubtScaler(c.View)
+	e.addRemoval(c.View, removalOf(group, node))
+	if standing := standingOf(group, node); standing != nil {
+		for _, blocker := range standing.Blockers {
+			if slices.Contains(blocker.Pods, name) {
+				e.add(topicRemoval, reason.Reason(blocker.Reason), "this pod keeps its node from being removed")
+			}
+		}
+	}
+}

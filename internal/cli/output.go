@@ -1,0 +1,133 @@
+package cli
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+	"unicode"
+	"unicode/utf16"
+
+	"github.com/spf13/pflag"
+
+	"spillway.sh/spillway/internal/lenient"
+)
+
+// Format is the value of --output.
+type Format string
+
+// The formats.
+const (
+	Table Format = "table"
+	JSON  Format = "json"
+)
+
+// AddFlag declares --output.
+func (f *Format) AddFlag(flags *pflag.FlagSet) {
+	*f = Table
+	flags.VarP(f, "output", "o", "table or json")
+}
+
+func (f *Format) String() string { return string(*f) }
+
+// Type implements pflag.Value.
+func (*Format) Type() string { return "format" }
+
+// Set implements pflag.Value.
+func (f *Format) Set(text string) error {
+	if *f = Format(strings.ToLower(lenient.Trim(text))); *f != Table && *f != JSON {
+		return errors.New("give table or json")
+	}
+	return nil
+}
+
+// Text spells out what a terminal would obey or hide: escape sequences, line breaks, changes of direction.
+func Text(text string) string {
+	return escape(text, func(r rune) string { return strings.Trim(strconv.QuoteRuneToASCII(r), "'") })
+}
+
+func escape(text string, spell func(rune) string) string {
+	var safe strings.Builder
+	for _, r := range text {
+		if unicode.IsGraphic(r) {
+			safe.WriteRune(r)
+		} else {
+			safe.WriteString(spell(r))
+		}
+	}
+	return safe.String()
+}
+
+// Line prints one line of [Text].
+func Line(w io.Writer, format string, args ...any) {
+	fmt.Fprintln(w, Text(fmt.Sprintf(format, args...)))
+}
+
+// lineWidth keeps prose readable in a wide terminal, and the same in a pipe.
+const lineWidth = 100
+
+// Paragraph prints [Text] in indented lines.
+func Paragraph(w io.Writer, indent, text string) {
+	line := ""
+	for word := range strings.FieldsSeq(Text(text)) {
+		if line != "" && len(indent)+len(line)+len(word) > lineWidth {
+			fmt.Fprintln(w, indent+line[1:])
+			line = ""
+		}
+		line += " " + word
+	}
+	if line != "" {
+		fmt.Fprintln(w, indent+line[1:])
+	}
+}
+
+// WriteTable prints rows of [Text] in columns. An empty cell shows as a dash.
+func WriteTable(w io.Writer, rows [][]string) {
+	columns := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	for _, row := range rows {
+		cells := make([]string, len(row))
+		for i, cell := range row {
+			if cells[i] = Text(cell); cell == "" {
+				cells[i] = "-"
+			}
+		}
+		fmt.Fprintln(columns, strings.Join(cells, "\t"))
+	}
+	_ = columns.Flush() // Nobody is there to tell of a closed pipe.
+}
+
+// WriteJSON prints a document on one line. The encoder leaves DEL, the C1
+// controls and changes of direction as they are, so those are escaped here.
+func WriteJSON[T any](w io.Writer, document T) error {
+	encoded, err := json.Marshal(document)
+	if err != nil {
+		return err
+	}
+	_, err = fmt.Fprintln(w, escape(string(encoded), func(r rune) (spelled string) {
+		for _, unit := range utf16.AppendRune(nil, r) {
+			spelled += fmt.Sprintf(`\u%04x`, unit) //nolint:modernize // There are two at most.
+		}
+		return spelled
+	}))
+	return err
+}
+
+// Count puts a number before a noun.
+func Count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+// Some lists the first few names.
+func Some(names []string) string {
+	const most = 5
+	if len(names) <= most {
+		return strings.Join(names, ", ")
+	}
+	return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
+}

@@ -1,0 +1,101 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/go-logr/logr"
+	"github.com/spf13/pflag"
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/runtime"
+	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/rest"
+	"k8s.io/klog/v2"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"spillway.sh/spillway/api/v1alpha1"
+	"spillway.sh/spillway/internal/apiclock"
+)
+
+const requestTimeout = time.Minute
+
+var unfinished = fields.ParseSelectorOrDie("status.phase!=Succeeded,status.phase!=Failed")
+
+// Session is a person's connection to a cluster.
+type Session struct {
+	client.Client
+
+	Config *rest.Config
+	// Namespace is where Spillway is installed.
+	Namespace string
+
+	clock  *apiclock.Clock
+	cached bool
+}
+
+// AddSessionFlags declares the flags of the commands that people run.
+func (c *Cluster) AddSessionFlags(flags *pflag.FlagSet) {
+	c.AddFlags(flags)
+	flags.StringVar(&c.Context, "context", "", "kubeconfig context; unset means the current one")
+}
+
+// Connect makes the clients. It calls nothing.
+func (c *Cluster) Connect() (*Session, error) {
+	// Every failure comes back as an error, and the libraries' logs would only break up the tables.
+	log.SetLogger(logr.Discard())
+	klog.SetLogger(logr.Discard())
+
+	config, err := c.RESTConfig()
+	if err != nil {
+		return nil, err
+	}
+	config.Timeout = requestTimeout
+	s := &Session{Config: config, Namespace: c.Namespace}
+	if s.clock, err = apiclock.New(config); err != nil {
+		return nil, err
+	}
+	scheme := runtime.NewScheme()
+	if err := errors.Join(clientgoscheme.AddToScheme(scheme), v1alpha1.AddToScheme(scheme)); err != nil {
+		return nil, err
+	}
+	s.Client, err = client.New(config, client.Options{Scheme: scheme})
+	return s, err
+}
+
+// Now is the API server's time, by which Leases are written. Until a timely answer has told it, it is this host's.
+func (s *Session) Now() time.Time {
+	if span, known := s.clock.Now(); known {
+		return span.Earliest
+	}
+	return time.Now()
+}
+
+// follow makes later reads come from watches, so that a large cluster is not listed again and again.
+// ConfigMaps are still read from the API server, which shows when that has gone away.
+func (s *Session) follow(ctx context.Context) error {
+	config := rest.CopyConfig(s.Config)
+	config.Timeout = 0
+	watches, err := cache.New(config, cache.Options{
+		Scheme: s.Scheme(), Mapper: s.RESTMapper(), DefaultTransform: cache.TransformStripManagedFields(),
+		ByObject: map[client.Object]cache.ByObject{
+			&corev1.Pod{}:           {Field: unfinished},
+			&coordinationv1.Lease{}: {Namespaces: map[string]cache.Config{s.Namespace: {}}},
+		},
+	})
+	if err != nil {
+		return fmt.Errorf("watch %s: %w", config.Host, err)
+	}
+	go watches.Start(ctx) //nolint:errcheck // It fails only if it is started twice.
+	watches.WaitForCacheSync(ctx)
+	s.cached = true
+	s.Client, err = client.New(s.Config, client.Options{
+		Scheme: s.Scheme(), Mapper: s.RESTMapper(), Cache: &client.CacheOptions{Reader: watches, DisableFor: []client.Object{&corev1.ConfigMap{}}},
+	})
+	return err
+}

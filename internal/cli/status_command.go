@@ -1,0 +1,123 @@
+package cli
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+)
+
+const (
+	watchInterval = 2 * time.Second
+	// usageInterval is metrics-server's own resolution.
+	usageInterval = 15 * time.Second
+	clearScreen   = "\x1b[H\x1b[2J"
+)
+
+// StatusCommand returns the subcommand that shows groups, nodes and held pods.
+func StatusCommand() *cobra.Command {
+	var (
+		cluster Cluster
+		watch   bool
+		r       reporter
+	)
+	cmd := &cobra.Command{
+		Use:   "status",
+		Short: "Show groups, each node's real and requested CPU, held pods, and requests that are far too low",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+			if r.session, err = cluster.Connect(); err != nil {
+				return err
+			}
+			// The first read is never from a watch, which would wait in silence for rights that it lacks.
+			s, err := r.read(cmd.Context())
+			switch {
+			case err != nil:
+				return err
+			case watch:
+				return r.watch(cmd.Context(), cmd.OutOrStdout(), s)
+			default:
+				return r.write(cmd.OutOrStdout(), s)
+			}
+		},
+	}
+	cluster.AddSessionFlags(cmd.Flags())
+	r.format.AddFlag(cmd.Flags())
+	cmd.Flags().BoolVarP(&watch, "watch", "w", false, "keep it up to date; a pipe gets a new report at each change")
+	return cmd
+}
+
+type reporter struct {
+	session *Session
+	format  Format
+
+	usage      usage
+	usageFault error
+	usageRead  time.Time
+}
+
+func (r *reporter) read(ctx context.Context) (status, error) {
+	view, err := r.session.Look(ctx)
+	if err != nil {
+		return status{}, err
+	}
+	pods, err := r.session.pods(ctx)
+	if err != nil {
+		return status{}, err
+	}
+	if time.Since(r.usageRead) > usageInterval {
+		r.usage, r.usageFault = r.session.usage(ctx)
+		r.usageRead = time.Now()
+	}
+	s := statusOf(view, pods)
+	if s.usageFault = r.usageFault; s.usageFault == nil {
+		s.UnderRequested = underRequested(pods, r.usage)
+	}
+	return s, nil
+}
+
+func (r *reporter) write(w io.Writer, s status) error {
+	if r.format == JSON {
+		return WriteJSON(w, s)
+	}
+	s.writeTables(w)
+	return nil
+}
+
+func (r *reporter) watch(ctx context.Context, w io.Writer, s status) error {
+	redraws := r.format == Table && term.IsTerminal(int(os.Stdout.Fd()))
+	err := r.session.follow(ctx)
+	for last := ""; err == nil; s, err = r.read(ctx) {
+		var facts, frame bytes.Buffer
+		if redraws {
+			frame.WriteString(clearScreen)
+		}
+		if r.format == Table {
+			fmt.Fprintf(&frame, "--- %s\n", s.now.UTC().Format(time.RFC3339))
+		}
+		if err := cmp.Or(WriteJSON(&facts, s), r.write(&frame, s)); err != nil {
+			return err
+		}
+		if redraws || facts.String() != last {
+			if _, err := frame.WriteTo(w); err != nil {
+				return err
+			}
+		}
+		last = facts.String()
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-time.After(watchInterval):
+		}
+	}
+	if ctx.Err() != nil {
+		return nil //nolint:nilerr // Ctrl-C is how a watch ends.
+	}
+	return err
+}

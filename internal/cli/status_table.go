@@ -1,0 +1,130 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/util/duration"
+
+	"spillway.sh/spillway/internal/reason"
+)
+
+// mostRows bounds the tables of pods and workloads. JSON has them all.
+const mostRows = 15
+
+func (s status) writeTables(w io.Writer) {
+	if !s.ScalerAlive {
+		Paragraph(w, "", fmt.Sprintf("%s: %s", reason.NoScaler, reason.NoScaler.Meaning()))
+		fmt.Fprintln(w)
+	}
+	for i, section := range []func(io.Writer){s.writeGroups, s.writeNodes, s.writeHeldPods, s.writeUnderRequested} {
+		if i > 0 {
+			fmt.Fprintln(w)
+		}
+		section(w)
+	}
+}
+
+func (s status) writeGroups(w io.Writer) {
+	if len(s.Groups) == 0 {
+		Line(w, "There is no NodeGroup, so no node is bought or removed.")
+		return
+	}
+	rows := [][]string{{"GROUP", "TARGET", "MIN", "DESIRED", "MAX", "ARRIVING", "NODES BY ZONE", "STATE"}}
+	for _, g := range s.Groups {
+		sizes := make([]string, 4)
+		if c := g.Capacity; c != nil {
+			sizes = strings.Fields(fmt.Sprint(c.Min, c.Desired, c.Max, c.Arriving))
+		}
+		var zones, state []string
+		for _, zone := range slices.Sorted(maps.Keys(g.Zones)) {
+			zones = append(zones, fmt.Sprintf("%s=%d", zone, g.Zones[zone]))
+		}
+		if g.DryRun {
+			state = append(state, string(reason.DryRun))
+		}
+		for _, problem := range g.Problems {
+			state = append(state, string(problem.Reason))
+		}
+		if len(state) == 0 {
+			state = append(state, string(reason.InOrder))
+		}
+		rows = append(rows, slices.Concat([]string{g.Name, g.Target}, sizes, []string{strings.Join(zones, ","), strings.Join(state, ",")}))
+	}
+	WriteTable(w, rows)
+	for _, g := range s.Groups {
+		for _, problem := range g.Problems {
+			Paragraph(w, "  ", g.Name+": "+problem.Message)
+		}
+	}
+}
+
+func (s status) writeNodes(w io.Writer) {
+	rows := [][]string{{"NODE", "GROUP", "ZONE", "REQUESTED", "BUSY", "WAITING", "STATE", "REASON", "MODE", "REMOVAL"}}
+	for _, n := range s.Nodes {
+		var requested *float64
+		if n.AllocatableMillis > 0 {
+			requested = new(100 * float64(n.RequestedMillis) / float64(n.AllocatableMillis))
+		}
+		rows = append(rows, []string{
+			n.Name, n.Group, n.Zone, percent(requested), percent(n.BusyPercent), percent(n.WaitingPercent),
+			string(n.State), string(n.Reason), string(n.Mode), string(n.Removal),
+		})
+	}
+	WriteTable(w, rows)
+}
+
+func (s status) writeHeldPods(w io.Writer) {
+	Line(w, "Pending pods: %d, of which held off closed nodes: %d", s.PendingPods, len(s.HeldPods))
+	rows := [][]string{{"HELD POD", "WAITED", "AT MOST"}}
+	for _, pod := range s.HeldPods {
+		rows = append(rows, []string{pod.Namespace + "/" + pod.Name, span(s.now.Sub(pod.Since.Time)), span(pod.Until.Sub(pod.Since.Time))})
+	}
+	writeFirstRows(w, rows)
+}
+
+func (s status) writeUnderRequested(w io.Writer) {
+	switch {
+	case s.usageFault != nil:
+		Paragraph(w, "", fmt.Sprintf("Install metrics-server to see which workloads use far more CPU than they request (%v).", s.usageFault))
+	case len(s.UnderRequested) == 0:
+		Line(w, "No workload uses far more CPU than it requests.")
+	default:
+		Line(w, "These use far more CPU than they request:")
+	}
+	rows := [][]string{{"NAMESPACE", "WORKLOAD", "CONTAINER", "PODS", "REQUESTS", "USES", "SHOULD REQUEST"}}
+	for _, u := range s.UnderRequested {
+		rows = append(rows, []string{
+			u.Namespace, u.Kind + "/" + u.Name, u.Container, strconv.Itoa(u.Pods), cores(u.RequestedMillis), cores(u.UsedMillis), cores(u.SuggestedMillis),
+		})
+	}
+	writeFirstRows(w, rows)
+}
+
+func writeFirstRows(w io.Writer, rows [][]string) {
+	if len(rows) > 1 {
+		WriteTable(w, rows[:min(len(rows), 1+mostRows)])
+	}
+	if more := len(rows) - 1 - mostRows; more > 0 {
+		Line(w, "and %d more, which -o json lists", more)
+	}
+}
+
+func percent(share *float64) string {
+	if share == nil {
+		return ""
+	}
+	return fmt.Sprintf("%.0f%%", *share)
+}
+
+func cores(millis int64) string {
+	return resource.NewMilliQuantity(millis, resource.DecimalSI).String()
+}
+
+func span(d time.Duration) string { return duration.HumanDuration(max(d, 0)) }

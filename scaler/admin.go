@@ -1,0 +1,12 @@
+package scaler
+
+import (
+	"github.com/spf13/cobra"
+
+	"spillway.sh/spillway/scaler/internal/admin"
+)
+
+// AdminCommands returns the subcommands for people that call AWS: check, release and uninstall.
+func AdminCommands() []*cobra.Command {
+	return []*cobra.Command{admin.CheckCommand(), admin.ReleaseCommand(), admin.UninstallCommand()}
+}

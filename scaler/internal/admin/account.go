@@ -1,0 +1,69 @@
+// Package admin holds the commands for people that call AWS, with the
+// credentials of whoever runs them. None needs a daemon to be alive.
+package admin
+
+import (
+	"context"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"spillway.sh/spillway/internal/reason"
+	"spillway.sh/spillway/scaler/internal/aws"
+	"spillway.sh/spillway/scaler/internal/cloud"
+	"spillway.sh/spillway/scaler/internal/snapshot"
+)
+
+// account is AWS as the person at the terminal sees it.
+type account struct{ *aws.Provider }
+
+func openAccount(ctx context.Context) (account, error) {
+	provider, err := aws.New(ctx, func() error { return nil }, func(string, *cloud.Fault) {})
+	return account{provider}, err
+}
+
+// group reads one group, and words the faults of this shell's set-up as such.
+func (a account) group(ctx context.Context, target cloud.Target) (*cloud.Group, *cloud.Fault) {
+	view := a.Read(ctx, []cloud.Target{target})[target]
+	return view.Group, inThisShell(view.Fault)
+}
+
+func inThisShell(fault *cloud.Fault) *cloud.Fault {
+	switch {
+	case fault == nil:
+		return nil
+	case fault.Reason == reason.NoRegion:
+		return cloud.Faultf(fault.Reason, "this command has no AWS region: set AWS_REGION to the cluster's")
+	case fault.Reason == reason.NoCredentials:
+		return cloud.Faultf(fault.Reason, "this command has no AWS credentials that work: log in, or set AWS_PROFILE")
+	}
+	return fault
+}
+
+// foreign catches a group of the same name in another account or region, where a person's credentials may well point.
+func foreign(group *cloud.Group, nodes []corev1.Node) *cloud.Fault {
+	joined := map[cloud.InstanceID]bool{}
+	for i := range nodes {
+		joined[snapshot.InstanceOf(&nodes[i])] = true
+	}
+	if !slices.ContainsFunc(group.Instances, func(i cloud.Instance) bool { return i.State == cloud.InService }) ||
+		slices.ContainsFunc(group.Instances, func(i cloud.Instance) bool { return joined[i.ID] }) {
+		return nil
+	}
+	return cloud.Faultf(reason.NoInstanceIsANode,
+		"no instance of the %s %q in %s is a node of this cluster: check AWS_PROFILE and AWS_REGION", group.Kind, group.ID, group.Region)
+}
+
+// zoneGap is the difference in instances between the group's fullest and emptiest zones.
+func zoneGap(group *cloud.Group) int {
+	if len(group.Zones) == 0 {
+		return 0
+	}
+	counts := make([]int, len(group.Zones))
+	for _, instance := range group.Instances {
+		if i := slices.IndexFunc(group.Zones, func(z cloud.Zone) bool { return z.Name == instance.Zone }); i >= 0 && instance.Counts() {
+			counts[i]++
+		}
+	}
+	return slices.Max(counts) - slices.Min(counts)
+}

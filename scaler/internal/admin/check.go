@@ -1,0 +1,194 @@
+package admin
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"spillway.sh/spillway/api/v1alpha1"
+	"spillway.sh/spillway/internal/cli"
+	"spillway.sh/spillway/internal/policy"
+	"spillway.sh/spillway/internal/reading"
+	"spillway.sh/spillway/internal/reason"
+)
+
+// verdict is how a check ended.
+type verdict string
+
+const (
+	ok      verdict = "OK"
+	warning verdict = "Warning"
+	failed  verdict = "Failed"
+	unknown verdict = "Unknown"
+)
+
+// The checks.
+const (
+	checkScaler    cli.Topic = "scaler"
+	checkAgents    cli.Topic = "agents"
+	checkPSI       cli.Topic = "psi"
+	checkPolicies  cli.Topic = "policies"
+	checkAdmission cli.Topic = "admission"
+	checkPeer      cli.Topic = "cluster-autoscaler"
+	checkRead      cli.Topic = "aws-read"
+	checkWrite     cli.Topic = "aws-write"
+	checkRebalance cli.Topic = "az-rebalance"
+	checkWriters   cli.Topic = "other-writers"
+)
+
+// report is the document of `check -o json`. Scripts read it, so a field is never renamed or given a new meaning.
+type report struct {
+	Findings []outcome `json:"findings"`
+}
+
+type outcome struct {
+	Result verdict `json:"result"`
+	Group  string  `json:"group,omitempty"`
+	cli.Finding
+}
+
+func judge(result verdict, topic cli.Topic, why reason.Reason, format string, args ...any) outcome {
+	return outcome{Result: result, Finding: cli.Find(topic, why, format, args...)}
+}
+
+func pass(topic cli.Topic, format string, args ...any) outcome {
+	return judge(ok, topic, reason.InOrder, format, args...)
+}
+
+type checker struct {
+	*cli.Session
+
+	podNamespace, statusName string
+	view                     *cli.View
+}
+
+// CheckCommand returns the subcommand that looks for what would keep Spillway from working.
+func CheckCommand() *cobra.Command {
+	var (
+		cluster cli.Cluster
+		format  cli.Format
+		c       checker
+	)
+	cmd := &cobra.Command{
+		Use:   "check",
+		Short: "Test AWS permissions, PSI and admission, and look for what else resizes a group; changes nothing",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+			if c.Session, err = cluster.Connect(); err != nil {
+				return err
+			}
+			r, err := c.run(cmd.Context())
+			if err != nil {
+				return err
+			}
+			return r.write(cmd.OutOrStdout(), format)
+		},
+	}
+	cluster.AddSessionFlags(cmd.Flags())
+	format.AddFlag(cmd.Flags())
+	cmd.Flags().StringVar(&c.podNamespace, "pod-namespace", metav1.NamespaceDefault, "namespace in which to try pods, as a server-side dry run")
+	cmd.Flags().StringVar(&c.statusName, "status-config-map-name", "cluster-autoscaler-status", "name of Cluster Autoscaler's status ConfigMap")
+	return cmd
+}
+
+func (c *checker) run(ctx context.Context) (r report, err error) {
+	if c.view, err = c.Look(ctx); err != nil {
+		return r, err
+	}
+	scaler := pass(checkScaler, "a scaler is running")
+	if !c.view.ScalerAlive {
+		scaler = judge(failed, checkScaler, reason.NoScaler, "none has renewed its Lease or its ConfigMap in namespace %s", c.Namespace)
+	}
+	groups, err := c.checkGroups(ctx)
+	r.Findings = slices.Concat([]outcome{scaler}, judgeAgents(c.view), judgePolicies(c.view), c.checkAdmission(ctx), groups)
+	return r, err
+}
+
+func judgeAgents(view *cli.View) (found []outcome) {
+	var measured, withoutPSI, silent []string
+	var why reason.Reason
+	for i := range view.Nodes {
+		name := view.Nodes[i].Name
+		r := view.Reading(name)
+		if r.Load == nil {
+			if silent = append(silent, name); why == "" {
+				why = r.Reason
+			}
+			continue
+		}
+		if measured = append(measured, name); r.Load.Signal == reading.BusyOnly {
+			withoutPSI = append(withoutPSI, name)
+		}
+	}
+	switch {
+	case len(measured) == 0:
+		return []outcome{
+			judge(failed, checkAgents, reason.NoAgent, "no node has a current reading"),
+			judge(unknown, checkPSI, reason.NotChecked, "only an agent can tell"),
+		}
+	case len(silent) > 0:
+		found = append(found, judge(warning, checkAgents, why, "no current reading of %s: %s", cli.Count(len(silent), "node"), cli.Some(silent)))
+	default:
+		found = append(found, pass(checkAgents, "every node has a current reading"))
+	}
+	if len(withoutPSI) > 0 {
+		return append(found, judge(warning, checkPSI, reason.NoPSI, "no PSI on %s: %s", cli.Count(len(withoutPSI), "node"), cli.Some(withoutPSI)))
+	}
+	return append(found, pass(checkPSI, "every agent reads PSI"))
+}
+
+func judgePolicies(view *cli.View) (found []outcome) {
+	for i := range view.Policies {
+		p := &view.Policies[i]
+		effective := meta.FindStatusCondition(p.Status.Conditions, v1alpha1.ConditionEffective)
+		switch err := policy.Check(p); {
+		case err != nil:
+			found = append(found, judge(failed, checkPolicies, reason.PolicyInvalid, "%s: %v", p.Name, err))
+		case p.Name == uninstallPolicy && p.Spec.Mode == v1alpha1.ModeObserve:
+			found = append(found, judge(warning, checkPolicies, reason.Uninstalled, "the PressurePolicy %s overrides all others", p.Name))
+		case effective != nil && effective.Status == metav1.ConditionFalse:
+			found = append(found, judge(warning, checkPolicies, reason.Reason(effective.Reason), "%s: %s", p.Name, effective.Message))
+		}
+	}
+	return found
+}
+
+// write returns an error if a check has failed, so that scripts can go by the exit code.
+func (r report) write(w io.Writer, format cli.Format) error {
+	if format == cli.JSON {
+		if err := cli.WriteJSON(w, r); err != nil {
+			return err
+		}
+	} else {
+		r.writeTable(w)
+	}
+	if failures := slices.DeleteFunc(slices.Clone(r.Findings), func(o outcome) bool { return o.Result != failed }); len(failures) > 0 {
+		return fmt.Errorf("%s failed", cli.Count(len(failures), "check"))
+	}
+	return nil
+}
+
+func (r report) writeTable(w io.Writer) {
+	rows := [][]string{{"RESULT", "CHECK", "GROUP", "FINDING"}}
+	for _, o := range r.Findings {
+		finding := string(o.Reason)
+		if o.Result == ok {
+			finding = o.Message
+		}
+		rows = append(rows, []string{string(o.Result), string(o.Topic), o.Group, finding})
+	}
+	cli.WriteTable(w, rows)
+	for _, o := range r.Findings {
+		if o.Result != ok {
+			fmt.Fprintln(w)
+			cli.Line(w, "%s: %s", strings.TrimSpace(string(o.Topic)+" "+o.Group), o.Reason)
+			o.WriteDetails(w)
+		}
+	}
+}

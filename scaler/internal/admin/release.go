@@ -1,0 +1,210 @@
+package admin
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+
+	"spillway.sh/spillway/api/v1alpha1"
+	"spillway.sh/spillway/internal/cli"
+	"spillway.sh/spillway/internal/lenient"
+	"spillway.sh/spillway/internal/policy"
+	"spillway.sh/spillway/scaler/internal/cloud"
+	"spillway.sh/spillway/scaler/internal/plan"
+)
+
+// uninstallPolicy names the PressurePolicy that keeps live agents from marking their nodes again.
+const uninstallPolicy = "uninstall"
+
+// ReleaseCommand returns the subcommand that hands one group back.
+func ReleaseCommand() *cobra.Command {
+	return handbackCommand(&cobra.Command{
+		Use:   "release GROUP",
+		Short: "Pause a group and take back Spillway's marks, scale-in protection and suspension; its size stays",
+		Args:  cli.OneArgument,
+	}, func(ctx context.Context, h *handback, args []string) error {
+		return h.release(ctx, lenient.Trim(args[0]))
+	})
+}
+
+// UninstallCommand returns the subcommand that makes the installation safe to delete.
+func UninstallCommand() *cobra.Command {
+	return handbackCommand(&cobra.Command{
+		Use:   "uninstall",
+		Short: "Release every group and clear every node, so that the installation can be deleted",
+		Args:  cobra.NoArgs,
+	}, func(ctx context.Context, h *handback, _ []string) error { return h.uninstall(ctx) })
+}
+
+func handbackCommand(cmd *cobra.Command, run func(context.Context, *handback, []string) error) *cobra.Command {
+	var (
+		cluster cli.Cluster
+		h       handback
+	)
+	cluster.AddSessionFlags(cmd.Flags())
+	cmd.Flags().BoolVarP(&h.yes, "yes", "y", false, "do not ask first")
+	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
+		if h.Session, err = cluster.Connect(); err != nil {
+			return err
+		}
+		h.out = cmd.OutOrStdout()
+		return run(cmd.Context(), &h, args)
+	}
+	return cmd
+}
+
+func (h *handback) release(ctx context.Context, name string) error {
+	view, err := h.Look(ctx)
+	if err != nil {
+		return err
+	}
+	groups, members := groupsCalled(view.Groups, name), map[string]bool{}
+	for node, group := range view.GroupsByNode() {
+		members[node] = group != nil && slices.ContainsFunc(groups, func(g v1alpha1.NodeGroup) bool { return g.Name == group.Name })
+	}
+	// A NodeGroup that was deleted while the scaler was down has left its label.
+	ours := func(n *corev1.Node) bool {
+		return members[n.Name] || n.Labels[v1alpha1.LabelGroup] == strings.ToLower(name)
+	}
+	nodes := slices.DeleteFunc(slices.Clone(view.Nodes), func(n corev1.Node) bool { return !ours(&n) })
+	if len(groups)+len(nodes) == 0 {
+		return fmt.Errorf("no NodeGroup, and no node's label, has the name or target %q: see kubectl get nodegroups", name)
+	}
+	if err := h.confirm(ctx, groups, len(nodes)); err != nil {
+		return err
+	}
+	if err := h.handBack(ctx, groups, ours, 1); err != nil {
+		return err
+	}
+	h.warnOfPolicies(view, nodes)
+	h.say("Released. The NodeGroup stays as a dry run. Take the group out of the scaler's flags before you delete it, or it comes back in charge.")
+	return nil
+}
+
+// groupsCalled takes a NodeGroup's name or its target's, and returns all NodeGroups for that target.
+func groupsCalled(all []v1alpha1.NodeGroup, name string) []v1alpha1.NodeGroup {
+	for _, called := range []func(v1alpha1.NodeGroup) bool{
+		func(g v1alpha1.NodeGroup) bool { return g.Name == name },
+		func(g v1alpha1.NodeGroup) bool { return plan.TargetOf(&g).ID == name },
+		func(g v1alpha1.NodeGroup) bool { return strings.EqualFold(g.Name, name) },
+	} {
+		if i := slices.IndexFunc(all, called); i >= 0 {
+			return slices.DeleteFunc(slices.Clone(all), func(g v1alpha1.NodeGroup) bool { return plan.TargetOf(&g) != plan.TargetOf(&all[i]) })
+		}
+	}
+	return nil
+}
+
+// warnOfPolicies is for mode Steer, whose held pods no other autoscaler buys a node for.
+func (h *handback) warnOfPolicies(view *cli.View, nodes []corev1.Node) {
+	policies, told := policy.Compile(view.Policies), map[string]bool{}
+	for i := range nodes {
+		node := nodes[i].DeepCopy()
+		delete(node.Labels, v1alpha1.LabelGroup)
+		if settings := policies.For(node); settings.Mode == v1alpha1.ModeSteer && !told[settings.Policy] {
+			told[settings.Policy] = true
+			h.say("Warning: PressurePolicy %s keeps these nodes in mode Steer, and Cluster Autoscaler does not grow for held pods. Change its mode.", settings.Policy)
+		}
+	}
+}
+
+func (h *handback) uninstall(ctx context.Context) error {
+	var (
+		groups v1alpha1.NodeGroupList
+		nodes  corev1.NodeList
+	)
+	err := h.List(ctx, &groups)
+	installed := !meta.IsNoMatchError(err)
+	if !installed {
+		err = nil
+		h.say("Warning: the NodeGroups are gone, and with them the record of any scale-in protection or suspension that Spillway set. Only nodes can be cleared.")
+	}
+	if err := errors.Join(err, h.List(ctx, &nodes)); err != nil {
+		return fmt.Errorf("read the cluster at %s: %w", h.Config.Host, err)
+	}
+	if err := h.confirm(ctx, groups.Items, len(nodes.Items)); err != nil {
+		return err
+	}
+	if err := h.observeOnly(ctx); err != nil {
+		return err
+	}
+	if err := h.handBack(ctx, groups.Items, func(*corev1.Node) bool { return true }, mostSweeps); err != nil {
+		return err
+	}
+	if installed {
+		h.say("Spillway now changes nothing. Delete it the way it was installed: kubectl delete -k manifests, helm uninstall, or in your GitOps tool.")
+	}
+	return nil
+}
+
+func (h *handback) observeOnly(ctx context.Context) error {
+	p := &v1alpha1.PressurePolicy{ObjectMeta: metav1.ObjectMeta{Name: uninstallPolicy}}
+	result, err := controllerutil.CreateOrUpdate(ctx, h.Client, p, func() error {
+		p.Spec.NodeSelector, p.Spec.Mode, p.Spec.Priority = metav1.LabelSelector{}, v1alpha1.ModeObserve, math.MaxInt32
+		return nil
+	})
+	if err != nil && !meta.IsNoMatchError(err) {
+		return fmt.Errorf("write the PressurePolicy %s: %w", uninstallPolicy, err)
+	}
+	if result != controllerutil.OperationResultNone {
+		h.say("Put every node in mode Observe, with the PressurePolicy %s.", uninstallPolicy)
+	}
+	return nil
+}
+
+// confirm says what is at stake, and in which cluster.
+func (h *handback) confirm(ctx context.Context, groups []v1alpha1.NodeGroup, nodes int) error {
+	h.say("In the cluster at %s, this clears Spillway's marks from %s. No size changes.", h.Config.Host, cli.Count(nodes, "node"))
+	for i := range groups {
+		status, steps := groups[i].Status, []string{"make it a dry run"}
+		if groups[i].Spec.DryRun {
+			steps[0] = "keep it a dry run"
+		}
+		if n := len(status.Removals); n > 0 {
+			steps = append(steps, "stop "+cli.Count(n, "removal"))
+		}
+		if n := len(status.Protections); n > 0 {
+			steps = append(steps, "remove scale-in protection from "+cli.Count(n, "instance"))
+		}
+		if status.Suspension != nil {
+			steps = append(steps, "resume AZRebalance")
+		}
+		h.say("  %s: %s", describeGroup(groups[i].Name, plan.TargetOf(&groups[i])), strings.Join(steps, ", "))
+	}
+	if h.yes {
+		return nil
+	}
+	if !term.IsTerminal(int(os.Stdin.Fd())) {
+		return errors.New("nothing was changed: there is no terminal to ask on, so pass --yes")
+	}
+	fmt.Fprint(h.out, "Go on? [y/N] ")
+	answers := make(chan string, 1)
+	go func() { // A read does not end on Ctrl-C.
+		line, _ := bufio.NewReader(os.Stdin).ReadString('\n')
+		answers <- strings.ToLower(lenient.Trim(line))
+	}()
+	select {
+	case answer := <-answers:
+		if answer == "y" || answer == "yes" {
+			return nil
+		}
+	case <-ctx.Done():
+	}
+	return errors.New("nothing was changed")
+}
+
+func describeGroup(name string, target cloud.Target) string {
+	return fmt.Sprintf("%s (%s %q)", name, target.Kind, target.ID)
+}

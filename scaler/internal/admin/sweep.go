@@ -1,0 +1,103 @@
+package admin
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/client-go/util/retry"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"spillway.sh/spillway/api/v1alpha1"
+	"spillway.sh/spillway/internal/cli"
+	"spillway.sh/spillway/internal/marks"
+	"spillway.sh/spillway/scaler/internal/cloud"
+	"spillway.sh/spillway/scaler/internal/compat"
+	"spillway.sh/spillway/scaler/internal/plan"
+	"spillway.sh/spillway/scaler/internal/snapshot"
+)
+
+const (
+	// mostSweeps gives live agents time to see their new mode.
+	mostSweeps      = 30
+	parallelPatches = 16
+)
+
+// cleared returns a copy of a node without Spillway's marks. One whose instance is dying goes on refusing pods and traffic.
+func cleared(node *corev1.Node, dying bool) *corev1.Node {
+	node = marks.Marks{}.Apply(node)
+	delete(node.Labels, v1alpha1.LabelGroup)
+	delete(node.Annotations, v1alpha1.AnnotationPacedUntil)
+	if _, ours := node.Annotations[v1alpha1.AnnotationShielded]; ours {
+		delete(node.Annotations, v1alpha1.AnnotationShielded)
+		if node.Annotations[compat.ScaleDownDisabled] == "true" {
+			delete(node.Annotations, compat.ScaleDownDisabled)
+		}
+	}
+	if dying {
+		return node
+	}
+	node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == v1alpha1.TaintDraining })
+	if node.Labels[corev1.LabelNodeExcludeBalancers] == plan.ExcludedByUs {
+		delete(node.Labels, corev1.LabelNodeExcludeBalancers)
+	}
+	return node
+}
+
+// sweep clears the nodes. Given more than one pass, it goes on until a pass finds no mark.
+func (h *handback) sweep(ctx context.Context, ours func(*corev1.Node) bool, dying map[cloud.InstanceID]bool, passes int) error {
+	for pass := 1; ; pass++ {
+		var nodes corev1.NodeList
+		if err := h.List(ctx, &nodes); err != nil {
+			return err
+		}
+		var (
+			marked, kept []string
+			patches      errgroup.Group
+		)
+		patches.SetLimit(parallelPatches)
+		for i := range nodes.Items {
+			node := &nodes.Items[i]
+			isDying := dying[snapshot.InstanceOf(node)]
+			if isDying {
+				kept = append(kept, node.Name)
+			}
+			if ours(node) && !equality.Semantic.DeepEqual(node, cleared(node, isDying)) {
+				marked = append(marked, node.Name)
+				patches.Go(func() error { return h.clear(ctx, node.Name, isDying) })
+			}
+		}
+		if err := patches.Wait(); err != nil {
+			return err
+		}
+		if pass == 1 && len(marked) > 0 {
+			h.say("Cleared %s: %s.", cli.Count(len(marked), "node"), cli.Some(marked))
+		}
+		if pass == 1 && len(kept) > 0 {
+			h.say("Left the draining taint on %s, which AWS is terminating or may be.", cli.Some(kept))
+		}
+		switch {
+		case len(marked) == 0 || passes == 1:
+			return nil
+		case pass == passes:
+			return fmt.Errorf("something keeps marking %s: stop Spillway's pods", cli.Some(marked))
+		}
+		if err := pause(ctx); err != nil {
+			return err
+		}
+	}
+}
+
+// clear writes against the resourceVersion, since a patch replaces the whole list of taints.
+func (h *handback) clear(ctx context.Context, name string, dying bool) error {
+	return client.IgnoreNotFound(retry.RetryOnConflict(retry.DefaultBackoff, func() error {
+		node := &corev1.Node{}
+		if err := h.Get(ctx, client.ObjectKey{Name: name}, node); err != nil {
+			return err
+		}
+		return h.Patch(ctx, cleared(node, dying), client.MergeFromWithOptions(node, client.MergeFromWithOptimisticLock{}))
+	}))
+}
