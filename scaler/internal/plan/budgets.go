@@ -66,6 +66,13 @@ func (b *budgets) take(class *fit.Pod) bool {
 	return true
 }
 
+// giveBack undoes a take.
+func (b *budgets) giveBack(class *fit.Pod) {
+	for _, budget := range b.of(class) {
+		b.left[budget]++
+	}
+}
+
 // spend charges a node's pods to their budgets, and returns in how many rounds they can be evicted at worst.
 func (b *budgets) spend(n *node) int {
 	rounds, spent := 1, map[*snapshot.Budget]int{}

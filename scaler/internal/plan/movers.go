@@ -69,8 +69,13 @@ func (p *planner) chooseMovers(n *node, r *reliefs, round int) ([]mover, *refusa
 	case left <= 0:
 		return nil, refusef(reason.ReliefAtLimit, "--relief-limit is reached")
 	}
-	movers = slices.DeleteFunc(movers, func(m mover) bool { return !p.budgets.take(m.Fit) })
-	return movers[:min(len(movers), left)], nil
+	var allowed []mover
+	for _, m := range movers {
+		if len(allowed) < left && p.budgets.take(m.Fit) {
+			allowed = append(allowed, m)
+		}
+	}
+	return allowed, nil
 }
 
 // fewest picks the fewest that add up to excess, or none. The last is the smallest that will do.

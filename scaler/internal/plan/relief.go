@@ -41,17 +41,23 @@ func (p *planner) relieve() {
 			suffering = append(suffering, n)
 		}
 	}
-	if r.underWay || p.out.Halted {
+	if r.underWay || p.out.Halted || len(suffering) == 0 {
 		return
 	}
-	slices.SortStableFunc(suffering, func(a, b *node) int { return cmp.Compare(*b.load.WaitingPercent, *a.load.WaitingPercent) })
+	// A dry run's moves get only the room and the share of the limit that real ones leave.
+	slices.SortStableFunc(suffering, func(a, b *node) int {
+		return cmp.Or(cmp.Compare(oneIf(!a.isOurs()), oneIf(!b.isOurs())), cmp.Compare(*b.load.WaitingPercent, *a.load.WaitingPercent))
+	})
+	open := slices.DeleteFunc(slices.Clone(p.nodes), func(n *node) bool { return !p.receives(n) })
 	var unhoused []*batch
 	for round := range reliefRounds {
 		suffering = slices.DeleteFunc(suffering, func(n *node) bool {
 			movers, why := p.chooseMovers(n, r, round)
-			r.note(movers, round)
-			lacking := p.findRoom(n, movers)
-			if unhoused = append(unhoused, lacking...); len(lacking) > 0 {
+			lacking, housed := p.findRoom(n, movers, open)
+			if housed || len(lacking) > 0 { // Moves that will never be made must not hold up others.
+				r.note(movers, round)
+			}
+			if unhoused = append(unhoused, lacking...); !housed {
 				why = refusef(reason.ReliefAwaitsRoom, "no open node has real room for them")
 			}
 			switch {
@@ -129,29 +135,73 @@ func (p *planner) goesOn(g *group, relief v1alpha1.NodeRelief) bool {
 	return recent || len(left) > 0
 }
 
-// findRoom moves the pods in the model, and returns as batches those for which no open, ready node has room.
-func (p *planner) findRoom(from *node, movers []mover) []*batch {
-	var lacking []*batch
+// findRoom moves the pods in the model, and reports whether open, ready nodes have room for them all.
+// It returns as batches the others, if new nodes can bring their room. If none can, it gives back what it took.
+func (p *planner) findRoom(from *node, movers []mover, open []*node) (lacking []*batch, housed bool) {
+	mark, before := p.checkpoint(), map[*node]account{}
+	housed = true
 	for _, m := range movers {
 		p.model.Unbind(m.Fit, from.host)
-		var best *node
-		for _, to := range p.nodes {
-			if p.receives(to) && p.accountOf(to).hasRoom(m.cores) &&
-				(best == nil || to.cpu.share() < best.cpu.share()) && p.model.Check(m.Fit, to.host).Fits() {
+		best := p.roomiest(m, open)
+		housed = housed && best != nil && best.cpu.hasRoom(m.cores)
+		if best != nil {
+			if _, saved := before[best]; !saved {
+				before[best] = *best.cpu
+			}
+			p.model.Bind(m.Fit, best.host)
+			best.cpu.add(m.cores)
+			best.needed = true
+		} else if b := p.roomToBuy(from, m); b != nil {
+			lacking = append(lacking, b)
+		}
+	}
+	if !housed && len(lacking) == 0 {
+		p.rollBack(mark)
+		for to, cpu := range before {
+			*to.cpu = cpu
+		}
+		for _, m := range movers {
+			p.budgets.giveBack(m.Fit)
+		}
+	}
+	return lacking, housed
+}
+
+// roomiest returns the coolest node with room for a pod. Failing that, it returns one that
+// would have room but for its daemons: a new one would seem to, and be bought over and over.
+func (p *planner) roomiest(m mover, open []*node) *node {
+	var best, asNew *node
+	for _, to := range open {
+		switch cpu := p.accountOf(to); {
+		case cpu.hasRoom(m.cores):
+			if (best == nil || cpu.share() < best.cpu.share()) && p.model.Check(m.Fit, to.host).Fits() {
 				best = to
 			}
+		case asNew == nil && cpu.workloads == 0 && to.runsOnlyDaemons() && m.cores <= cpu.limit && p.model.Check(m.Fit, to.host).Fits():
+			asNew = to
 		}
-		if best == nil {
-			replacement := p.replacementOf(m.Pod)
-			wanted := want{kind: p.model.Kind(m.Fit), cores: m.cores, rule: underLimit}
-			lacking = append(lacking, &batch{want: wanted, class: m.Fit, owner: m.Owner, pods: []*snapshot.Pod{replacement}, held: 1})
-			continue
-		}
-		p.model.Bind(m.Fit, best.host)
-		best.cpu.add(m.cores)
-		best.needed = true
 	}
-	return lacking
+	return cmp.Or(best, asNew)
+}
+
+// roomToBuy returns a pod's replacement as a batch, or nil if no node for it is coming or can be bought.
+func (p *planner) roomToBuy(from *node, m mover) *batch {
+	b := &batch{
+		want:  want{kind: p.model.Kind(m.Fit), cores: m.cores, rule: underLimit},
+		class: m.Fit, owner: m.Owner, pods: []*snapshot.Pod{p.replacementOf(m.Pod)}, held: 1, prospects: map[*group]*prospect{},
+	}
+	for _, g := range p.groups {
+		if from.group.limits.dryRun && !g.limits.dryRun { // A move that is only rehearsed must cost nothing.
+			b.prospects[g] = &prospect{hopeless: true}
+		}
+	}
+	if !slices.ContainsFunc(p.groups, func(g *group) bool {
+		coming := g.shapes.least != nil && (g.arriving > 0 || g.order.nodes > 0)
+		return (coming || p.noPressureNode(g) == nil) && !p.prospectOf(b, g).hopeless
+	}) {
+		return nil
+	}
+	return b
 }
 
 func (p *planner) beginRelief(n *node, movers []mover) {

@@ -219,3 +219,55 @@ func TestPolicySaysWhichFieldsHaveNoEffect(t *testing.T) {
 		t.Errorf("on another autoscaler's: %q", effective())
 	}
 }
+
+func TestRoomThatDaemonsLeaveTooSmallIsNotBoughtOverAndOver(t *testing.T) {
+	s := newStarving(t)
+	s.web.Spec.ScaleDown.Enabled = nil
+	using(3.4)(s.big)
+	s.pod(on(s.idle), daemon, using(0.3))
+	s.live(overloadTime+time.Second, true)
+	s.web.wantWrites()
+	s.wantEvicted()
+	s.wantNotice(s.hot.Name, reason.ReliefAwaitsRoom)
+	s.wantBlockers(s.idle, reason.RoomNeeded)
+}
+
+func TestDryRunGroupMakesNoOtherGroupBuyRoom(t *testing.T) {
+	s := newStarving(t)
+	s.web.Spec.DryRun = true
+	cordoned(s.idle)
+	other := s.asg("other")
+	s.live(overloadTime+time.Second, true)
+	other.wantWrites()
+	s.wantNotice(s.web.Name, reason.GroupWouldGrow)
+}
+
+func TestMovesThatCannotBeMadeLeaveTheLimitToOthers(t *testing.T) {
+	for name, change := range map[string]func(*testGroup){
+		"at its maximum": func(g *testGroup) { g.aws.Max = 1 },
+		"a dry run":      func(g *testGroup) { g.Spec.DryRun = true },
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newStarving(t)
+			s.settings.ReliefLimit = 1
+			batch := s.asg("batch")
+			worse := batch.node(s.closed)
+			s.pod(on(worse), app("fixed"), using(3.5), doNotEvict)
+			s.pod(on(worse), app("stuck"), using(3), selecting("pool", "batch"), aged(time.Hour))
+			change(batch)
+			s.live(overloadTime+time.Second, true)
+			s.wantEvicted(s.big)
+		})
+	}
+}
+
+func TestMovesThatCannotAllBeMadeLeaveRoomAndBudgetToOthers(t *testing.T) {
+	s := newStarving(t)
+	s.web.aws.Max = 3
+	s.budget("big", 2).Selector = labels.Everything()
+	worse := s.web.node(s.closed)
+	s.pod(on(worse), app("fixed"), using(3), doNotEvict)
+	s.manyPods(2, on(worse), app("pair"), using(2), aged(time.Hour))
+	s.live(overloadTime+time.Second, true)
+	s.wantEvicted(s.big)
+}

@@ -29,6 +29,9 @@ func (p *planner) hasHeadroom(n *node) bool {
 	return 100*p.accountOf(n).share() < n.policy.Detection.OpenBelow
 }
 
+// runsOnlyDaemons reports whether the node is as a new one would be, so that buying that would not help.
+func (n *node) runsOnlyDaemons() bool { return n.workloads == 0 && len(n.pods) > 0 }
+
 // spares are the nodes with headroom of one group, or of those that are balanced together.
 type spares struct{ have, want int }
 
@@ -42,7 +45,7 @@ func (p *planner) keepSpares() {
 		p.wantUsage(usageAtHand)
 		together := pool{g}
 		if g.peers != nil {
-			together = g.peers.groups
+			together = slices.DeleteFunc(slices.Clone(g.peers.groups), func(peer *group) bool { return peer.limits.dryRun != g.limits.dryRun })
 		}
 		lacking := p.countSpares(together, int(g.limits.spareNodes))
 		if !p.lasted(groupOverloaded, g.name, g.nodes[i].overloadTime()) {
@@ -72,7 +75,7 @@ func (p *planner) countSpares(together pool, want int) int {
 			case n.spare != nil:
 				count.want = max(count.want, n.spare.want)
 				fallthrough
-			case !n.draining() && p.hasHeadroom(n):
+			case !n.draining() && (p.hasHeadroom(n) || n.runsOnlyDaemons() && n.up() && !n.Object.Spec.Unschedulable && !n.loadUnknown):
 				n.spare = count
 				count.have++
 			case n.removal != nil && p.hasHeadroom(n):

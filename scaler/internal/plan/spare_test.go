@@ -148,3 +148,31 @@ func TestBusyNodesAreShieldedFromAnotherAutoscaler(t *testing.T) {
 	w.step()
 	want("without the flag", false, false, false, true)
 }
+
+func TestDaemonThatSaturatesEveryNodeBuysOneSpare(t *testing.T) {
+	w := newWorld(t)
+	web := w.asg("web")
+	web.hot(1)
+	for range 20 {
+		for _, node := range w.nodes {
+			if len(w.podsOn(node)) == 0 {
+				w.pod(on(node), daemon, using(4))
+			}
+		}
+		w.live(time.Minute, false)
+	}
+	web.wantWrites(2)
+}
+
+func TestDryRunGroupSharesNoSpareWithARealOne(t *testing.T) {
+	for dry, want := range map[string][]int32{"a": nil, "b": {2}} {
+		w := newWorld(t)
+		a, b := w.asg("a", "a"), w.asg("b", "b")
+		a.Spec.Zones.BalanceGroup, b.Spec.Zones.BalanceGroup = "web", "web"
+		a.hot(1)
+		w.group(dry).Spec.DryRun = true
+		w.run(time.Minute)
+		a.wantWrites(want...)
+		b.wantWrites()
+	}
+}
