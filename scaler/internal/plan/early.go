@@ -3,6 +3,7 @@ package plan
 import (
 	"cmp"
 	"slices"
+	"sync"
 
 	"spillway.sh/spillway/internal/reason"
 	"spillway.sh/spillway/scaler/internal/fit"
@@ -17,7 +18,9 @@ func (p *planner) endOutages() {
 	if !slices.ContainsFunc(p.nodes, func(n *node) bool { return n.Marks.Any() }) {
 		return
 	}
-	seen := map[snapshot.Owner]bool{}
+	// futile are the kinds of which a pod could not be let in, so that no younger one can.
+	seen, futile := map[snapshot.Owner]bool{}, map[fit.Kind]bool{}
+	doors := sync.OnceValue(func() []door { return p.doorsOf(p.labelledNodes()) })
 	for _, pod := range p.waiting {
 		if !pod.Owner.Kind.Serves() || pod.Role != snapshot.Workload || pod.Priority < p.Settings.ExpendableCutoff || seen[pod.Owner] {
 			continue
@@ -27,8 +30,11 @@ func (p *planner) endOutages() {
 			continue
 		}
 		p.early[pod] = reason.NoReadyPod
-		// A label cannot admit a pod without those before it.
-		p.openFor(pod, p.labelledNodes(), outageNodes, func(other *snapshot.Pod) bool { return other.Stamp <= pod.Stamp })
+		if kind, queued := p.queue.kinds[pod]; queued && !futile[kind] {
+			// A label cannot admit a pod without those before it.
+			opened := p.openFor(pod, doors(), outageNodes, func(other *snapshot.Pod) bool { return other.Stamp <= pod.Stamp })
+			futile[kind] = !opened && p.queue.turns[pod] == held
+		}
 	}
 }
 
@@ -42,50 +48,83 @@ func (p *planner) standsInFor(pod, sibling *snapshot.Pod) bool {
 // openForStranded lets the pods that no new node can help onto our groups' closed nodes.
 // Where a node is not ours, somebody else may be adding one.
 func (p *planner) openForStranded() {
-	ours := slices.DeleteFunc(p.labelledNodes(), func(n *node) bool { return !n.isOurs() })
+	ours := sync.OnceValue(func() []door {
+		return p.doorsOf(slices.DeleteFunc(p.labelledNodes(), func(n *node) bool { return !n.isOurs() }))
+	})
 	stranded := func(pod *snapshot.Pod) bool { return p.early[pod] == reason.NoNodeCanCome }
 	seen := map[fit.Kind]bool{}
 	for _, pod := range p.queue.pods {
-		if kind := p.model.Kind(pod.Fit); stranded(pod) && p.queue.turns[pod] == held && !seen[kind] {
+		if kind := p.queue.kinds[pod]; stranded(pod) && p.queue.turns[pod] == held && !seen[kind] {
 			seen[kind] = true
-			p.openFor(pod, ours, len(ours), stranded)
+			p.openFor(pod, ours(), len(ours()), stranded)
 		}
 	}
 }
 
-// openFor lets the coolest node that fits a pod take its share of those that are
-// due, as if they were to level the load of most nodes. Later plans open the others.
-func (p *planner) openFor(pod *snapshot.Pod, labelled []*node, most int, due func(*snapshot.Pod) bool) {
-	nodes := slices.DeleteFunc(slices.Clone(labelled), func(n *node) bool { return !p.model.Check(pod.Fit, n.host).Fits() })
-	if len(nodes) == 0 || pod.Stamp == 0 {
-		return
+// door is a node that may be opened early, with its feltLoad.
+type door struct {
+	*node
+
+	felt float64
+}
+
+func coolerFirst(a, b door) int { return cmp.Compare(a.felt/a.cpu.cores, b.felt/b.cpu.cores) }
+
+func (p *planner) doorsOf(labelled []*node) []door {
+	doors := make([]door, len(labelled))
+	for i, n := range labelled {
+		doors[i] = door{n, p.feltLoad(n)}
 	}
-	felt := map[*node]float64{}
-	for _, n := range nodes {
-		felt[n] = p.feltLoad(n)
+	slices.SortStableFunc(doors, coolerFirst)
+	return doors
+}
+
+// openFor lets the coolest node that fits a pod take its share of those that are due,
+// and reports whether it took any. Later plans open the others. It keeps the doors in order.
+func (p *planner) openFor(pod *snapshot.Pod, doors []door, most int, due func(*snapshot.Pod) bool) bool {
+	i := slices.IndexFunc(doors, func(d door) bool { return p.model.Check(pod.Fit, d.host).Fits() })
+	if i < 0 {
+		return false
 	}
-	slices.SortStableFunc(nodes, func(a, b *node) int { return cmp.Compare(felt[a]/a.cpu.cores, felt[b]/b.cpu.cores) })
-	coolest := nodes[0]
-	var load, cores float64
-	for _, n := range nodes[:min(len(nodes), most)] {
-		load, cores = load+felt[n], cores+n.cpu.cores
-	}
-	for _, other := range p.queue.pods {
-		if p.queue.turns[other] == held && due(other) && p.model.Check(other.Fit, coolest.host).Fits() {
-			load += p.weightOf(other)
-		}
-	}
-	room, first := load/cores*coolest.cpu.cores-felt[coolest], true
+	coolest, room, first := doors[i].node, 0.0, true
 	released := p.release(coolest, func(other *snapshot.Pod) bool {
-		takes := due(other) && (first || room >= p.weightOf(other)/2)
+		if !due(other) {
+			return false
+		}
+		if first {
+			room = p.levellingShare(pod, doors[i:], most, due)
+		}
+		takes := first || room >= p.weightOf(other)/2
 		room, first = room-p.weightOf(other), false
 		return takes
 	})
+	if len(released) == 0 {
+		return false
+	}
 	for _, other := range released {
 		if why := p.early[other]; why != "" {
 			p.tell(PodRef(other), why, "the pod may now run on node "+coolest.Name()+", though that is overloaded")
 		}
 	}
+	doors[i].felt = p.feltLoad(coolest)
+	slices.SortStableFunc(doors, coolerFirst)
+	return true
+}
+
+// levellingShare is the cores that the first door gets if the due pods level the load of most doors that fit a pod.
+func (p *planner) levellingShare(pod *snapshot.Pod, doors []door, most int, due func(*snapshot.Pod) bool) float64 {
+	var load, cores float64
+	for _, d := range doors {
+		if most > 0 && p.model.Check(pod.Fit, d.host).Fits() {
+			load, cores, most = load+d.felt, cores+d.cpu.cores, most-1
+		}
+	}
+	for _, other := range p.queue.pods {
+		if p.queue.turns[other] == held && due(other) && p.model.Check(other.Fit, doors[0].host).Fits() {
+			load += p.weightOf(other)
+		}
+	}
+	return load/cores*doors[0].cpu.cores - doors[0].felt
 }
 
 // weightOf gives a pod of unknown appetite one, or all such pods would go to one node.

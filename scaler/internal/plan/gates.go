@@ -4,11 +4,11 @@ import (
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"spillway.sh/spillway/api/v1alpha1"
 	"spillway.sh/spillway/internal/marks"
-	"spillway.sh/spillway/internal/steer"
 	"spillway.sh/spillway/scaler/internal/compat"
 	"spillway.sh/spillway/scaler/internal/fit"
 	"spillway.sh/spillway/scaler/internal/snapshot"
@@ -24,10 +24,10 @@ func (p *planner) isPaced(n *node) bool {
 
 // tendGates labels joining nodes, and claims the labels that held pods wait behind.
 func (p *planner) tendGates() {
-	newest := map[*fit.Pod]steer.Stamp{}
+	newest := map[fit.Kind]*snapshot.Pod{}
 	for _, pod := range p.queue.pods {
 		if p.queue.turns[pod] == held {
-			newest[pod.Fit] = pod.Stamp
+			newest[p.queue.kinds[pod]] = pod
 		}
 	}
 	for _, n := range p.nodes {
@@ -48,12 +48,16 @@ func (p *planner) tendGates() {
 // which an old label would make its kubelet fail. The label is written against
 // the node's version, so the scheduler sees it before the startup taint goes.
 func (p *planner) mayGate(n *node) bool {
-	if !n.hasTaint(compat.IsStartupTaint) || n.loadUnknown || n.marks().Any() || !p.mayMark(n) || p.now.Sub(n.Created()) > p.Settings.ProvisionTime {
+	// A node that has turned ready keeps its NoExecute taint for a few seconds, and every pod tolerates that.
+	bars := func(t corev1.Taint) bool {
+		return compat.IsStartupTaint(t.Key) && t.Effect == corev1.TaintEffectNoSchedule
+	}
+	if !slices.ContainsFunc(n.Object.Spec.Taints, bars) || n.loadUnknown || n.marks().Any() || !p.mayMark(n) || p.now.Sub(n.Created()) > p.Settings.ProvisionTime {
 		return false
 	}
 	return p.policies.For(n.current()).Mode == v1alpha1.ModeSteer &&
 		!slices.ContainsFunc(n.pods, func(pod *snapshot.Pod) bool { return pod.Stamp != 0 }) &&
-		!slices.ContainsFunc(p.queue.pods, func(pod *snapshot.Pod) bool { return fit.RunsOn(pod.Fit, n.Fit) })
+		!slices.ContainsFunc(p.queue.firsts, func(i int) bool { return fit.RunsOn(p.queue.pods[i].Fit, n.Fit) })
 }
 
 // isWayOut reports whether all of a closed group's new pods would go to the node if it had no label.
@@ -62,10 +66,10 @@ func (n *node) isWayOut() bool { return n.inClosedGroup() && !n.group.hasUngated
 func (n *node) inClosedGroup() bool { return n.group != nil && n.group.hasClosed }
 
 // holdsAny reports whether a label keeps a pod off the node that could run there.
-func holdsAny(n *node, label marks.Marks, newest map[*fit.Pod]steer.Stamp) bool {
-	for class, stamp := range newest {
+func holdsAny(n *node, label marks.Marks, newest map[fit.Kind]*snapshot.Pod) bool {
+	for _, pod := range newest {
 		// A joining node still lacks labels that pods may select.
-		if label.Labelled && !stamp.AdmittedBy(label.Label) && (!n.up() || fit.RunsOn(class, n.Fit)) {
+		if label.Labelled && !pod.Stamp.AdmittedBy(label.Label) && (!n.up() || fit.RunsOn(pod.Fit, n.Fit)) {
 			return true
 		}
 	}
@@ -79,7 +83,7 @@ func (p *planner) isFilling(n *node) bool {
 
 // tendClaim claims a label while the node would be trampled without it. The
 // agent then keeps it on an open node, or adds it: closed nodes send their share of new pods to the rest.
-func (p *planner) tendClaim(n *node, newest map[*fit.Pod]steer.Stamp) {
+func (p *planner) tendClaim(n *node, newest map[fit.Kind]*snapshot.Pod) {
 	_, claimed := n.Object.Annotations[v1alpha1.AnnotationPacedUntil]
 	current, steers := n.marks(), n.policy.Mode == v1alpha1.ModeSteer && p.mayMark(n)
 	p.out.Attentive = p.out.Attentive || steers && !current.Labelled && n.inClosedGroup()
@@ -100,7 +104,7 @@ func (p *planner) tendClaim(n *node, newest map[*fit.Pod]steer.Stamp) {
 	}
 	for _, pod := range n.pods {
 		// One that tolerates a startup taint may have landed as the label was written.
-		if claimed && pod.Stamp != 0 && !pod.Stamp.AdmittedOn(n.current().Labels) {
+		if claimed && p.isStamped(pod) && !pod.Stamp.AdmittedOn(n.current().Labels) {
 			n.edited = n.marks().Admitting(pod.Stamp).Apply(n.edit())
 		}
 	}

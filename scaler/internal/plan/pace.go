@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"spillway.sh/spillway/internal/steer"
+	"spillway.sh/spillway/scaler/internal/fit"
 	"spillway.sh/spillway/scaler/internal/snapshot"
 )
 
@@ -22,6 +23,10 @@ const (
 type queue struct {
 	pods  []*snapshot.Pod
 	turns map[*snapshot.Pod]turn
+	kinds map[*snapshot.Pod]fit.Kind
+	// firsts index the first pod of each kind, and oldestOf has each owner's.
+	firsts   []int
+	oldestOf map[string]*snapshot.Pod
 }
 
 type turn int
@@ -37,17 +42,10 @@ const (
 // pace lets as many held pods onto each new or cooling node as it can carry.
 // The scheduler goes by requests, and would put them all on the first that opens.
 func (p *planner) pace() {
-	p.queue.turns = map[*snapshot.Pod]turn{}
-	for _, pod := range p.waiting {
-		if pod.Stamp != 0 && pod.Role == snapshot.Workload {
-			p.queue.pods = append(p.queue.pods, pod)
-		}
-	}
-	if len(p.queue.pods) == 0 {
+	if p.lineUp(); len(p.queue.pods) == 0 {
 		return
 	}
 	p.wantUsage(usageUrgent)
-	slices.SortFunc(p.queue.pods, func(a, b *snapshot.Pod) int { return cmp.Or(cmp.Compare(a.Stamp, b.Stamp), byName(a, b)) })
 	labelled := p.labelledNodes()
 	p.findLanding(labelled)
 	var gates []*node
@@ -61,6 +59,42 @@ func (p *planner) pace() {
 	for _, n := range gates {
 		p.release(n, p.carriedBy(n, gates))
 	}
+}
+
+// isStamped leaves out a stamp from the future, which is not the webhook's. No label may follow it there.
+func (p *planner) isStamped(pod *snapshot.Pod) bool {
+	return pod.Stamp != 0 && pod.Stamp <= steer.At(p.Now.Latest)
+}
+
+func (p *planner) lineUp() {
+	q := &p.queue
+	q.turns, q.kinds, q.oldestOf = map[*snapshot.Pod]turn{}, map[*snapshot.Pod]fit.Kind{}, map[string]*snapshot.Pod{}
+	for _, pod := range p.waiting {
+		if p.isStamped(pod) && pod.Role == snapshot.Workload {
+			q.pods = append(q.pods, pod)
+		}
+	}
+	slices.SortFunc(q.pods, func(a, b *snapshot.Pod) int { return cmp.Or(cmp.Compare(a.Stamp, b.Stamp), byName(a, b)) })
+	seen := map[fit.Kind]bool{}
+	for i, pod := range q.pods {
+		kind := p.model.Kind(pod.Fit)
+		if q.kinds[pod] = kind; !seen[kind] {
+			seen[kind], q.firsts = true, append(q.firsts, i)
+		}
+		if owner := pod.Owner.String(); q.oldestOf[owner] == nil {
+			q.oldestOf[owner] = pod
+		}
+	}
+}
+
+// waitsItsTurn reports whether only a label keeps an owner's oldest held pod off one of the nodes, or did until now.
+func (p *planner) waitsItsTurn(owner string, nodeNames []string) bool {
+	pod := p.queue.oldestOf[owner]
+	return pod != nil && slices.ContainsFunc(nodeNames, func(name string) bool {
+		n := p.nodeNamed[name]
+		return n != nil && n.host != nil && p.isPaced(n) && p.queue.turns[pod] != passedOver &&
+			(slices.Contains(n.landing, pod) || pod.Stamp >= n.admitBefore() && p.model.Check(pod.Fit, n.host).Fits())
+	})
 }
 
 // labelledNodes returns the nodes in service whose label may be moved.
@@ -86,7 +120,7 @@ func (p *planner) findLanding(labelled []*node) {
 	}
 	admitting := newShelf(slots)
 	for _, pod := range p.queue.pods {
-		switch s := admitting.place(p.model, want{kind: p.model.Kind(pod.Fit)}, pod); {
+		switch s := admitting.place(p.model, want{kind: p.queue.kinds[pod]}, pod); {
 		case s == nil:
 		case p.lasted(podAdmitted, string(pod.UID), bindingTime):
 			p.model.Unbind(pod.Fit, s.host)
@@ -108,7 +142,11 @@ func (p *planner) land(pod *snapshot.Pod, n *node) {
 func (p *planner) release(n *node, takes func(*snapshot.Pod) bool) []*snapshot.Pod {
 	label, before := n.admitBefore(), len(n.landing)
 	first, _ := slices.BinarySearchFunc(p.queue.pods, label, func(pod *snapshot.Pod, label steer.Stamp) int { return cmp.Compare(pod.Stamp, label) })
-	for _, pod := range p.queue.pods[first:] {
+	fitting := slices.IndexFunc(p.queue.firsts, func(i int) bool { return p.model.Check(p.queue.pods[i].Fit, n.host).Fits() })
+	if fitting < 0 {
+		return nil
+	}
+	for _, pod := range p.queue.pods[max(first, p.queue.firsts[fitting]):] {
 		if !p.model.Check(pod.Fit, n.host).Fits() {
 			continue
 		}

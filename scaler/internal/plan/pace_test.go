@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"math"
 	"testing"
 	"time"
 
@@ -10,6 +11,7 @@ import (
 	"spillway.sh/spillway/api/v1alpha1"
 	"spillway.sh/spillway/internal/marks"
 	"spillway.sh/spillway/internal/reason"
+	"spillway.sh/spillway/internal/steer"
 	"spillway.sh/spillway/scaler/internal/snapshot"
 )
 
@@ -240,4 +242,39 @@ func TestPacingEndsOnceNoNodeIsClosedAndLeavesOthersAnnotations(t *testing.T) {
 	if w.live(time.Second, false); marks.Read(node).Any() || len(node.Annotations) != 1 {
 		t.Errorf("it still has %+v and %v", marks.Read(node), node.Annotations)
 	}
+}
+
+func TestNodeIsNotLabelledOnceOnlyItsNoExecuteTaintIsLeft(t *testing.T) {
+	w, web := hotWorld(t)
+	node := web.deliver("a", unready)
+	node.Spec.Taints[0].Effect = corev1.TaintEffectNoExecute // Every pod tolerates it by default.
+	if w.step(); marks.Read(node).Any() {
+		t.Errorf("it has %+v", marks.Read(node))
+	}
+}
+
+func TestStampFromTheFutureMovesNoLabel(t *testing.T) {
+	for _, stamp := range []steer.Stamp{steer.At(epoch.Add(time.Hour)), math.MaxInt64} {
+		w, web := hotWorld(t)
+		node := web.deliver("a", unready)
+		w.step()
+		node.Spec.Taints = nil
+		forged := func(p *corev1.Pod) { steer.Add(&p.Spec, stamp) }
+		w.pod(forged)
+		w.pod(forged, job, on(node))
+		before := marks.Read(node)
+		if w.step(); marks.Read(node) != before || marks.Read(w.nodes[0]).Label > steer.At(w.now).String() {
+			t.Errorf("the stamp %s moved a label from %s to %s", stamp, before.Label, marks.Read(node).Label)
+		}
+	}
+}
+
+func TestNodesThatAPodWaitsItsTurnForAreNotFruitless(t *testing.T) {
+	w, web := hotWorld(t)
+	w.queued(25, job, expecting("3"))
+	w.queued(fruitlessLimit, ownedBy("batch/v1", "Job", "later"), expecting("3"))
+	if w.live(2*time.Minute, false); w.pending() > 0 || len(web.Status.Fruitless) > 0 {
+		t.Errorf("%d pods wait, and the status has %+v", w.pending(), web.Status.Fruitless)
+	}
+	web.wantWrites(31)
 }

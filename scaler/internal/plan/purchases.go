@@ -129,7 +129,7 @@ func (p *planner) judgePurchase(g *group, bought *v1alpha1.Purchase, helped map[
 	for _, o := range bought.Owners {
 		nodes := min(o.Nodes, int32(len(bought.Joined)))
 		switch {
-		case nodes == 0 || !p.waitsSince(o.Owner, bought.Time.Time):
+		case nodes == 0 || !p.waitsSince(o.Owner, bought.Time.Time) || p.waitsItsTurn(o.Owner, bought.Joined):
 		case over:
 			g.addFruitless(v1alpha1.FruitlessOwner{OwnerNodes: v1alpha1.OwnerNodes{Owner: o.Owner, Nodes: nodes}, Time: p.stamp()})
 		default:
