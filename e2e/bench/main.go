@@ -25,6 +25,7 @@ var benchmarks = []func(*rig) *cobra.Command{
 	loopCommand,
 	webhookCommand,
 	agentCommand,
+	peerCommand,
 }
 
 func main() {

@@ -1,0 +1,59 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"runtime"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"spillway.sh/spillway/e2e/internal/peerbench"
+)
+
+func peerCommand(r *rig) *cobra.Command {
+	var nodes int
+	var method peerbench.Method
+	cmd := &cobra.Command{
+		Use: "peer", Short: "The scaler's speed and size on a large cluster, beside Cluster Autoscaler's if --ca is given", Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if method.Trials < 1 || method.Trials > peerbench.Groups || method.Rest <= 0 {
+				return fmt.Errorf("--trials must be from 1 to %d, and --rest more than 0s", peerbench.Groups)
+			}
+			return comparePeer(cmd.Context(), cmd.OutOrStdout(), r, nodes, method)
+		},
+	}
+	cmd.Flags().IntVar(&nodes, "nodes", 1000, "size of the cluster; the control plane takes about 4 GiB for each 1,000")
+	cmd.Flags().IntVar(&method.Trials, "trials", 7, "how often pods are left pending")
+	cmd.Flags().DurationVar(&method.Rest, "rest", 2*time.Minute, "how long each autoscaler is measured at rest")
+	cmd.Flags().DurationVar(&method.Pause, "pause", 4*time.Second, "pause before the rest and before each trial")
+	return cmd
+}
+
+func comparePeer(ctx context.Context, out io.Writer, r *rig, nodes int, method peerbench.Method) (err error) {
+	contenders := []peerbench.Contender{{Name: "Spillway"}, {Name: "Spillway with agents", Agents: true}}
+	if r.ca != "" {
+		contenders = append(contenders,
+			peerbench.Contender{Name: "CA", Peer: r.ca},
+			peerbench.Contender{Name: "CA, `--scan-interval=1s`", Peer: r.ca, Args: []string{"--scan-interval=1s"}})
+	}
+	fmt.Fprintf(out, "Loading %d nodes in %d groups and %d pods, on %d CPUs.\n", nodes, peerbench.Groups, nodes*peerbench.PodsPerNode, runtime.NumCPU())
+	stage, err := peerbench.NewStage(ctx, r.tools, nodes)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, stage.Close()) }()
+	var results []peerbench.Result
+	for _, contender := range contenders {
+		fmt.Fprintf(out, "Measuring %s.\n", contender.Name)
+		result, err := stage.Measure(ctx, contender, method)
+		if err != nil {
+			return fmt.Errorf("%s: %w", contender.Name, err)
+		}
+		results = append(results, result)
+	}
+	fmt.Fprint(out, "\n", peerbench.Table(results))
+	return nil
+}

@@ -1,0 +1,128 @@
+// Package peerbench measures Spillway's scaler and Cluster Autoscaler, one after
+// the other, on one large cluster.
+package peerbench
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"spillway.sh/spillway/api/v1alpha1"
+	"spillway.sh/spillway/e2e/internal/awssim"
+	"spillway.sh/spillway/e2e/internal/awssim/wire"
+	"spillway.sh/spillway/e2e/internal/lab"
+)
+
+const (
+	// Groups is the number of Auto Scaling groups, each in one zone.
+	Groups = 10
+	// FewestNodes gives each replica of a workload a node of its own.
+	FewestNodes = 30
+
+	discoveryTag = "k8s.io/cluster-autoscaler/enabled"
+	// patience is for a machine that a cluster of thousands of nodes saturates.
+	patience = 10 * time.Minute
+)
+
+// Stage is a loaded cluster and its AWS account. Nothing in it changes by itself:
+// it has no controllers and no kubelets, and its groups launch nothing.
+type Stage struct {
+	*lab.Cluster
+
+	sim    *awssim.Sim
+	server *wire.Server
+	models models
+	nodes  []*corev1.Node
+}
+
+// NewStage starts a cluster of so many nodes, a multiple of [Groups].
+func NewStage(ctx context.Context, tools lab.Tools, nodes int) (*Stage, error) {
+	if nodes < FewestNodes || nodes%Groups != 0 {
+		return nil, fmt.Errorf("cannot have %d nodes: take a multiple of %d, from %d up", nodes, Groups, FewestNodes)
+	}
+	cluster, err := lab.StartCluster(ctx, tools, lab.NoControllers, lab.NoKubelet)
+	if err != nil {
+		return nil, err
+	}
+	s := &Stage{Cluster: cluster, sim: awssim.New(awssim.Config{Timing: awssim.Timing{React: 24 * time.Hour}})}
+	s.server = wire.Serve(s.sim)
+	s.SetEnv("AWS_ENDPOINT_URL", s.server.URL)
+	for i := range Groups {
+		s.sim.AddGroup(awssim.Group{
+			Name: groupName(i), Type: "m5.2xlarge", Desired: nodes / Groups, Max: nodes,
+			Zones: []string{[]string{awssim.ZoneA, awssim.ZoneB, awssim.ZoneC}[i%3]}, Tags: map[string]string{discoveryTag: "true"},
+		})
+	}
+	if err := s.load(ctx); err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	return s, nil
+}
+
+func groupName(i int) string { return fmt.Sprint("pool-", i) }
+
+// Close ends the cluster and the simulator.
+func (s *Stage) Close() error {
+	defer s.server.Close()
+	return s.Cluster.Close()
+}
+
+func (s *Stage) load(ctx context.Context) (err error) {
+	if s.models, err = newModels(ctx, s.Client); err != nil {
+		return err
+	}
+	yesterday := metav1.NewTime(time.Now().Add(-24 * time.Hour))
+	if s.nodes, err = (population{s.models, newStore(s.EtcdURL, yesterday)}).load(ctx, s.sim.AllInstances()); err != nil {
+		return err
+	}
+	// The scheduler has caught up once it answers for a pod that came after all others.
+	pods, err := s.createPending(ctx, groupName(0), 1)
+	if err != nil {
+		return err
+	}
+	return errors.Join(lab.Poll(ctx, patience, func() error {
+		return errors.Join(s.Client.Get(ctx, client.ObjectKeyFromObject(pods[0]), pods[0]), lab.Want(lab.IsUnschedulable(pods[0]), "the scheduler is behind"))
+	}), s.deletePods(ctx, pods))
+}
+
+// createPending creates pods that each need a new node of the group.
+func (s *Stage) createPending(ctx context.Context, group string, count int) (pods []*corev1.Pod, err error) {
+	for range count {
+		template := templateOf(s.models.podOf(metav1.NamespaceDefault, "large", 7000))
+		pod := &corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec}
+		pod.Namespace, pod.GenerateName, pod.Spec.NodeSelector = metav1.NamespaceDefault, "large-", map[string]string{labelPool: group}
+		if err := s.Client.Create(ctx, pod); err != nil {
+			return pods, err
+		}
+		pods = append(pods, pod)
+	}
+	return pods, nil
+}
+
+func (s *Stage) deletePods(ctx context.Context, pods []*corev1.Pod) error {
+	var errs []error
+	for _, pod := range pods {
+		errs = append(errs, s.Client.Delete(ctx, pod, client.GracePeriodSeconds(0)))
+	}
+	return errors.Join(errs...)
+}
+
+// reset takes away what one contender left that would hold the next one up. Spillway's node labels stay.
+func (s *Stage) reset(ctx context.Context) error {
+	for i := range Groups {
+		s.sim.EditGroup(groupName(i), func(g *awssim.Group) { g.Desired = len(s.nodes) / Groups })
+	}
+	inSystem := func(name string) metav1.ObjectMeta { return metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Name: name} }
+	return errors.Join(
+		s.Client.DeleteAllOf(ctx, &v1alpha1.NodeGroup{}),
+		s.Client.DeleteAllOf(ctx, &coordinationv1.Lease{}, client.InNamespace(lab.SystemNamespace)),
+		client.IgnoreNotFound(s.Client.Delete(ctx, &coordinationv1.Lease{ObjectMeta: inSystem("cluster-autoscaler")})),
+		client.IgnoreNotFound(s.Client.Delete(ctx, &corev1.ConfigMap{ObjectMeta: inSystem(lab.PeerStatus)})),
+	)
+}

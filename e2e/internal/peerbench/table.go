@@ -1,0 +1,47 @@
+package peerbench
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// row is one figure of each result. Less is better.
+type row struct {
+	title, format string
+	of            func(Result) float64
+}
+
+var rows = []row{
+	{"First of five pending pods to the AWS call, median", "%.2f s", func(r Result) float64 {
+		return (r.Reactions[(len(r.Reactions)-1)/2] + r.Reactions[len(r.Reactions)/2]).Seconds() / 2
+	}},
+	{"The same, slowest", "%.2f s", func(r Result) float64 { return slices.Max(r.Reactions).Seconds() }},
+	{"Peak resident memory", "%.0f MiB", func(r Result) float64 { return r.PeakMiB }},
+	{"CPU at rest", "%.1f millicores", func(r Result) float64 { return r.RestMillicores }},
+	{"Start to first plan", "%.1f s", func(r Result) float64 { return r.FirstPlan.Seconds() }},
+	{"CPU until then", "%.1f s", func(r Result) float64 { return r.StartCPU.Seconds() }},
+	{"AWS calls a minute at rest", "%.1f", func(r Result) float64 { return r.RestCallsPerMinute }},
+}
+
+// Table returns the results in Markdown. A peer's figure comes with its ratio to the first result's.
+func Table(results []Result) string {
+	var table strings.Builder
+	table.WriteString("| |")
+	for _, result := range results {
+		table.WriteString(" " + result.Name + " |")
+	}
+	table.WriteString("\n" + strings.Repeat("|---", len(results)+1) + "|\n")
+	for _, row := range rows {
+		table.WriteString("| " + row.title + " |")
+		for _, result := range results {
+			fmt.Fprintf(&table, " "+row.format, row.of(result))
+			if ours := row.of(results[0]); result.Peer != "" && ours > 0 {
+				fmt.Fprintf(&table, " (%.1f×)", row.of(result)/ours)
+			}
+			table.WriteString(" |")
+		}
+		table.WriteString("\n")
+	}
+	return table.String()
+}
