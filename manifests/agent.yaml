@@ -77,7 +77,7 @@ spec:
         readinessProbe: {httpGet: {path: /readyz, port: metrics}, timeoutSeconds: 5}
         livenessProbe: {httpGet: {path: /healthz, port: metrics}, timeoutSeconds: 10, failureThreshold: 6}
         resources:
-          requests: {cpu: 20m, memory: 48Mi}
+          requests: {cpu: 20m, memory: 64Mi}
           limits: {memory: 128Mi}
         securityContext:
           allowPrivilegeEscalation: false

@@ -73,7 +73,7 @@ spec:
         # No CPU limit: throttling would delay every new pod in the cluster.
         # No memory limit: an API server that cannot stream lists sends all nodes at once.
         resources:
-          requests: {cpu: 100m, memory: 64Mi}
+          requests: {cpu: 100m, memory: 96Mi}
         securityContext:
           allowPrivilegeEscalation: false
           readOnlyRootFilesystem: true

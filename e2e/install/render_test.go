@@ -16,6 +16,7 @@ const chart = "manifests/chart"
 
 // optionValues are what asks the chart for each kustomize option.
 var optionValues = map[string]string{
+	"beside":               "beside.enabled=true",
 	"cert-manager":         "certManager.enabled=true",
 	"monitoring":           "monitoring.enabled=true",
 	"webhook-host-network": "webhook.hostNetwork=true",

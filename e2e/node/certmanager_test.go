@@ -28,6 +28,7 @@ func (m *machine) switchToCertManager() {
 	base, err := lab.ParseObjects(m.Kubectl("kustomize", "manifests"))
 	m.Must(err)
 
+	m.Kubectl("cordon", "--selector=!"+lab.LabelRealKubelet) // Nothing really runs on the others.
 	m.Kubectl("delete", ours, "deployment/spillway-webhook")
 	m.Eventually("the old webhooks are gone", func() error { return lab.Want(len(m.webhooks()) == 0, "they are there") })
 	for name, object := range base {

@@ -19,6 +19,11 @@ aws:
 certManager:
   enabled: false
 
+# For a cluster whose nodes another autoscaler adds and removes. It adds a PressurePolicy, which Helm can create only
+# once its CRD exists: install without it, then upgrade with it.
+beside:
+  enabled: false
+
 # A PodMonitor, a PrometheusRule and a ConfigMap with the Grafana dashboard.
 monitoring:
   enabled: false

@@ -1530,7 +1530,7 @@ spec:
         readinessProbe: {httpGet: {path: /readyz, port: metrics}, timeoutSeconds: 5}
         livenessProbe: {httpGet: {path: /healthz, port: metrics}, timeoutSeconds: 10, failureThreshold: 6}
         resources:
-          requests: {cpu: 20m, memory: 48Mi}
+          requests: {cpu: 20m, memory: 64Mi}
           limits: {memory: 128Mi}
         securityContext:
           allowPrivilegeEscalation: false
@@ -1685,7 +1685,7 @@ spec:
         # No CPU limit: throttling would delay every new pod in the cluster.
         # No memory limit: an API server that cannot stream lists sends all nodes at once.
         resources:
-          requests: {cpu: 100m, memory: 64Mi}
+          requests: {cpu: 100m, memory: 96Mi}
         securityContext:
           allowPrivilegeEscalation: false
           readOnlyRootFilesystem: true

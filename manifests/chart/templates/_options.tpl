@@ -57,6 +57,12 @@
   {{- end }}
 {{- end }}
 
+{{- define "spillway.beside" }}
+  {{- include "spillway.load" (list . "beside") }}
+  {{- $container := first (get .objects "Deployment/spillway-scaler").spec.template.spec.containers }}
+  {{- include "spillway.append" (list $container "args" (list "--shield-busy-nodes" "--write-status-configmap=false")) }}
+{{- end }}
+
 {{- define "spillway.certManager" }}
   {{- include "spillway.load" (list . "cert-manager") }}
   {{- range list "ClusterRole" "ClusterRoleBinding" "Role" "RoleBinding" }}

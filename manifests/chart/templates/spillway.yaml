@@ -17,6 +17,7 @@ only change them as the values ask, so there is no second set of RBAC rules to k
   {{- end }}
 {{- end }}
 
+{{- if .Values.beside.enabled }}{{ include "spillway.beside" $chart }}{{ end }}
 {{- if .Values.certManager.enabled }}{{ include "spillway.certManager" $chart }}{{ end }}
 {{- if .Values.monitoring.enabled }}{{ include "spillway.monitoring" $chart }}{{ end }}
 {{- if .Values.webhook.hostNetwork }}{{ include "spillway.hostNetwork" $chart }}{{ end }}
