@@ -30,7 +30,7 @@ func loopCommand(r *rig) *cobra.Command {
 	}
 	flags := cmd.Flags()
 	flags.StringSliceVar(&f.scenarios, "scenarios", []string{"a", "b", "c", "d"}, "a: steady builds, b: a burst, c: services whose load triples, d: honest requests")
-	flags.StringSliceVar(&f.arms, "arms", nil, "any of spillway, hinted, observe and ca (default: spillway, observe, and with --ca also ca)")
+	flags.StringSliceVar(&f.arms, "arms", nil, "any of spillway, hinted, tuned, beside, observe and ca (default: spillway, observe, and with --ca also ca)")
 	flags.IntVar(&f.speed, "speed", 8, "how many times faster than life the 30 minutes are played, from 1 to 20")
 	flags.IntVar(&f.parallel, "parallel", 6, "runs at once, each on a control plane of its own")
 	flags.Uint64Var(&f.seed, "seed", 1, "chooses the builds' times and sizes")
@@ -53,8 +53,8 @@ func (f *loopFlags) runs(ca string) (runs []closedloop.Result, err error) {
 	}
 	for _, name := range f.arms {
 		arm := closedloop.Arm(name)
-		if !slices.Contains(closedloop.Arms, arm) || arm == closedloop.CA && ca == "" {
-			return nil, fmt.Errorf("cannot run the arm %q: choose from %v, and give --ca for ca", name, closedloop.Arms)
+		if !slices.Contains(closedloop.Arms, arm) || arm.NeedsCA() && ca == "" {
+			return nil, fmt.Errorf("cannot run the arm %q: choose from %v, and give --ca for ca and beside", name, closedloop.Arms)
 		}
 		arms = append(arms, arm)
 	}
@@ -80,7 +80,7 @@ func (f *loopFlags) run(ctx context.Context, r *rig, out io.Writer) error {
 	if f.timeline {
 		fmt.Fprintln(out, closedloop.TimelineKey)
 	}
-	group, ctx := errgroup.WithContext(ctx)
+	var group errgroup.Group
 	group.SetLimit(f.parallel)
 	for i, run := range results {
 		name := fmt.Sprintf("%s/%s", run.Scenario.Name, run.Arm)
@@ -90,18 +90,20 @@ func (f *loopFlags) run(ctx context.Context, r *rig, out io.Writer) error {
 		}
 		group.Go(func() (err error) {
 			if results[i], err = options.Play(ctx, run.Scenario, run.Arm); err != nil {
-				return fmt.Errorf("%s: %w", name, err)
+				fmt.Fprintf(out, "%s failed: %v\n", name, err)
+				return fmt.Errorf("%s failed, and is left out", name)
 			}
 			return nil
 		})
 	}
-	if err := group.Wait(); err != nil {
-		return err
+	failure := group.Wait()
+	if results = slices.DeleteFunc(results, func(r closedloop.Result) bool { return r.Scenario == nil }); len(results) == 0 {
+		return failure
 	}
 	fmt.Fprintln(out)
 	closedloop.Report(out, results)
 	fmt.Fprintf(out, "The plot is in %s.\n", f.plot)
-	return os.WriteFile(f.plot, []byte(closedloop.Plot(results)), 0o600)
+	return errors.Join(failure, os.WriteFile(f.plot, []byte(closedloop.Plot(results)), 0o600))
 }
 
 // prefixed names the run on each line, for runs side by side share the output.

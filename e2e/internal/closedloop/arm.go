@@ -2,17 +2,15 @@ package closedloop
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
-
-	"k8s.io/apimachinery/pkg/types"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"spillway.sh/spillway/api/v1alpha1"
 	"spillway.sh/spillway/e2e/internal/lab"
 )
 
-// Arm is who scales the group. Each has its default settings, with times scaled.
+// Arm is who scales the group. All but Tuned have default settings, with times scaled.
 type Arm string
 
 // The arms.
@@ -20,21 +18,42 @@ const (
 	Spillway Arm = "spillway"
 	// Hinted is Spillway with each build's true use in its expected-cpu annotation.
 	Hinted Arm = "hinted"
+	// Tuned is Spillway with looser bounds on growth and relief.
+	Tuned Arm = "tuned"
 	// Observe is Spillway in mode Observe, which scales by requests alone.
 	Observe Arm = "observe"
 	// CA is Cluster Autoscaler.
 	CA Arm = "ca"
+	// Beside is Cluster Autoscaler, with Spillway beside it in mode Block.
+	Beside Arm = "beside"
 )
 
 // Arms lists them in the order of a report.
-var Arms = []Arm{Spillway, Hinted, Observe, CA}
+var Arms = []Arm{Spillway, Hinted, Tuned, Beside, Observe, CA}
+
+// NeedsCA says whether Cluster Autoscaler sizes the group.
+func (a Arm) NeedsCA() bool { return a == CA || a == Beside }
 
 func (a Arm) isBaseline() bool { return a == Observe || a == CA }
+
+// bounds are the settings in which Tuned differs.
+type bounds struct {
+	pressurePercent, reliefLimit int
+	cooldown                     time.Duration
+}
+
+func (a Arm) bounds() bounds {
+	if a == Tuned {
+		return bounds{pressurePercent: 100, reliefLimit: 20, cooldown: 30 * time.Second}
+	}
+	return bounds{pressurePercent: 50, reliefLimit: 10, cooldown: 5 * time.Minute}
+}
 
 // pressureWindow is the span of pressureLimitPercent, which no setting shortens.
 const pressureWindow = 15 * time.Minute
 
-const settings = `
+// policy has no minPodAge, because the services stand for pods that have run for days.
+const policy = `
 apiVersion: spillway.sh/v1alpha1
 kind: PressurePolicy
 metadata: {name: bench}
@@ -42,12 +61,14 @@ spec:
   mode: %[1]s
   detection: {closeAfter: %[3]s, closeAfterWaiting: %[4]s, openAfter: %[3]s, warmUp: %[3]s}
   maxPodWait: %[5]s
-  relief: {enabled: %[2]t, minPodAge: %[5]s, cooldown: %[5]s}
----
+  relief: {enabled: %[2]t, minPodAge: 0s, cooldown: %[6]s}
+`
+
+const nodeGroup = `
 apiVersion: spillway.sh/v1alpha1
 kind: NodeGroup
 metadata: {name: ` + group + `}
-spec: {autoScalingGroup: ` + group + `}
+spec: {autoScalingGroup: ` + group + `, scaleUp: {pressureLimitPercent: %d}}
 `
 
 func (r *run) startAutoscaler(ctx context.Context) error {
@@ -56,15 +77,23 @@ func (r *run) startAutoscaler(ctx context.Context) error {
 		"--scale-down-delay-after-add=" + r.real(10*time.Minute).String(),
 		"--scale-down-delay-after-failure=" + r.real(3*time.Minute).String(),
 	}
-	if r.arm == CA {
-		return r.startCA(ctx, flags)
-	}
 	mode := v1alpha1.ModeSteer
-	if r.arm == Observe {
+	switch r.arm {
+	case CA:
+		return r.startCA(ctx, flags)
+	case Beside:
+		return errors.Join(r.startSpillway(ctx, v1alpha1.ModeBlock, []string{"--shield-busy-nodes"}), r.startCA(ctx, flags))
+	case Observe:
 		mode = v1alpha1.ModeObserve
+	default:
 	}
-	relief := r.scenario.relief && r.arm != Observe
-	if err := r.cluster.Apply(ctx, fmt.Sprintf(settings, mode, relief, r.real(time.Minute), r.real(10*time.Second), r.real(5*time.Minute))); err != nil {
+	return errors.Join(r.cluster.Apply(ctx, fmt.Sprintf(nodeGroup, r.arm.bounds().pressurePercent)), r.startSpillway(ctx, mode, flags))
+}
+
+func (r *run) startSpillway(ctx context.Context, mode v1alpha1.Mode, flags []string) error {
+	relief := r.scenario.relief && mode == v1alpha1.ModeSteer
+	settings := fmt.Sprintf(policy, mode, relief, r.real(time.Minute), r.real(10*time.Second), r.real(5*time.Minute), r.real(r.arm.bounds().cooldown))
+	if err := r.cluster.Apply(ctx, settings); err != nil {
 		return err
 	}
 	r.cpus.RunAgents()
@@ -74,11 +103,12 @@ func (r *run) startAutoscaler(ctx context.Context) error {
 	if _, err := r.cluster.StartDaemon(ctx, lab.Spec{Command: "webhook"}); err != nil {
 		return err
 	}
-	scaler, err := r.cluster.StartDaemon(ctx, lab.Spec{Command: "scaler", Args: append(flags, "--scan-interval="+r.real(30*time.Second).String())})
+	flags = append(flags, "--scan-interval="+r.real(30*time.Second).String(), fmt.Sprintf("--relief-limit=%d", r.arm.bounds().reliefLimit))
+	scaler, err := r.cluster.StartDaemon(ctx, lab.Spec{Command: "scaler", Args: flags})
 	if err != nil {
 		return err
 	}
-	r.autoscaler = scaler.Process
+	r.autoscalers = append(r.autoscalers, scaler.Process)
 	return scaler.WaitFor(ctx, func() error { return r.watched(ctx) })
 }
 
@@ -91,7 +121,7 @@ func (r *run) startCA(ctx context.Context, flags []string) error {
 	if err != nil {
 		return err
 	}
-	r.autoscaler = peer.Process
+	r.autoscalers = append(r.autoscalers, peer.Process)
 	return peer.WaitFor(ctx, func() error { return peer.Looped(ctx) })
 }
 
@@ -105,16 +135,16 @@ func (r *run) watched(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return lab.Want(min(len(nodes.Items), len(readings.Items)) == r.scenario.nodes, "%d nodes are in the group, and %d have readings", len(nodes.Items), len(readings.Items))
+	grouped := len(nodes.Items) == r.scenario.nodes || r.arm.NeedsCA()
+	return lab.Want(grouped && len(readings.Items) == r.scenario.nodes, "%d nodes are in the group, and %d have readings", len(nodes.Items), len(readings.Items))
 }
 
 // renewPressureLimit stands in for the end of a window that a fast run never
 // reaches: 50% more on top of the first 50% makes 125%.
 func (r *run) renewPressureLimit(ctx context.Context) error {
-	if r.Speed == 1 || r.arm == CA {
+	if r.Speed == 1 || r.arm.NeedsCA() {
 		return nil
 	}
-	nodeGroup := &v1alpha1.NodeGroup{}
-	nodeGroup.Name = group
-	return r.cluster.Client.Patch(ctx, nodeGroup, client.RawPatch(types.MergePatchType, []byte(`{"spec":{"scaleUp":{"pressureLimitPercent":125}}}`)))
+	percent := r.arm.bounds().pressurePercent
+	return r.cluster.Apply(ctx, fmt.Sprintf(nodeGroup, percent+(100+percent)*percent/100))
 }

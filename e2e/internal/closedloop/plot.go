@@ -27,6 +27,8 @@ var (
 	armPens   = map[Arm]pen{
 		Spillway: {"Spillway", "#0072b2", "none"},
 		Hinted:   {"with expected-cpu", "#009e73", "none"},
+		Tuned:    {"Spillway, tuned", "#56b4e9", "none"},
+		Beside:   {"beside CA", "#cc79a7", "none"},
 		Observe:  {"mode Observe", "#d55e00", "none"},
 		CA:       {"Cluster Autoscaler", "#222222", "4 3"},
 	}

@@ -8,11 +8,13 @@ import (
 	"io"
 	"slices"
 	"strconv"
+	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"spillway.sh/spillway/api/v1alpha1"
 	"spillway.sh/spillway/e2e/internal/awssim"
 	"spillway.sh/spillway/e2e/internal/lab"
 )
@@ -41,18 +43,24 @@ type Options struct {
 type run struct {
 	Options
 
-	scenario   *Scenario
-	arm        Arm
-	cluster    *lab.Cluster
-	cloud      *lab.Cloud
-	cpus       *lab.CPUs
-	autoscaler *lab.Process
+	scenario    *Scenario
+	arm         Arm
+	cluster     *lab.Cluster
+	cloud       *lab.Cloud
+	cpus        *lab.CPUs
+	autoscalers []*lab.Process
 }
+
+// starting lets one control plane start at a time, or together they would disturb the runs that are under way.
+var starting sync.Mutex
 
 // Play runs a scenario.
 func (o Options) Play(ctx context.Context, scenario *Scenario, arm Arm) (_ Result, err error) {
 	r := &run{Options: o, scenario: scenario, arm: arm}
-	if r.cluster, err = lab.StartCluster(ctx, o.Tools); err != nil {
+	starting.Lock()
+	r.cluster, err = lab.StartCluster(ctx, o.Tools)
+	starting.Unlock()
+	if err != nil {
 		return Result{}, err
 	}
 	defer func() { err = errors.Join(err, r.cluster.Close()) }()
@@ -75,8 +83,11 @@ func (o Options) Play(ctx context.Context, scenario *Scenario, arm Arm) (_ Resul
 	case <-ctx.Done():
 		return Result{}, ctx.Err()
 	case result := <-measured:
-		// WaitFor fails, with the log, if the process has died.
-		return result, errors.Join(r.autoscaler.WaitFor(ctx, func() error { return nil }), r.printEvents(ctx, start))
+		errs := []error{r.printEvents(ctx, start)}
+		for _, p := range r.autoscalers {
+			errs = append(errs, p.WaitFor(ctx, func() error { return nil })) // It fails, with the log, if p has died.
+		}
+		return result, errors.Join(errs...)
 	}
 }
 
@@ -148,7 +159,7 @@ func (r *run) buildPod(b build) *corev1.Pod {
 		lab.Uses(b.cores), lab.SucceedsAfter(work), lab.StartsAfter(r.real(podStartTime)))
 	pod.Spec.RestartPolicy = corev1.RestartPolicyNever
 	if r.arm == Hinted {
-		pod.Annotations["spillway.sh/expected-cpu"] = cores
+		pod.Annotations[v1alpha1.AnnotationExpectedCPU] = cores
 	}
 	return pod
 }
