@@ -73,6 +73,7 @@ spec: {autoScalingGroup: ` + group + `, scaleUp: {pressureLimitPercent: %d}}
 
 func (r *run) startAutoscaler(ctx context.Context) error {
 	flags := []string{
+		"--leader-elect=false", // On a busy machine, a lost Lease would end the run.
 		"--scale-down-unneeded-time=" + r.real(10*time.Minute).String(),
 		"--scale-down-delay-after-add=" + r.real(10*time.Minute).String(),
 		"--scale-down-delay-after-failure=" + r.real(3*time.Minute).String(),
