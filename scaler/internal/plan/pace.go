@@ -17,6 +17,8 @@ const (
 	probeCores = 2.0
 	// probeMemory is how long such a pod, having proved light, vouches for those after it.
 	probeMemory = 5 * time.Minute
+	// startingTime is how long such a pod is waited for to start, and so to show its appetite.
+	startingTime = 2 * time.Minute
 )
 
 // queue is the held pods in the order of their stamps, which is the only order in which a label can admit them.
@@ -167,6 +169,12 @@ func (p *planner) release(n *node, takes func(*snapshot.Pod) bool) []*snapshot.P
 	return released
 }
 
+// failsToStart reports whether a pod has had its time on the node, where it was at the latest after maxPodWait.
+func (p *planner) failsToStart(n *node, pod *snapshot.Pod) bool {
+	return pod.Node != "" && pod.Started.IsZero() &&
+		(p.passed(pod.Created.Add(n.policy.MaxPodWait+startingTime)) || p.lasted(podStarting, string(pod.UID), startingTime))
+}
+
 // carriedBy returns the test of whether a node takes one more pod. Pods of
 // unknown appetite go a few at a time, and more each time the last proved light.
 func (p *planner) carriedBy(n *node, gates []*node) func(*snapshot.Pod) bool {
@@ -174,7 +182,7 @@ func (p *planner) carriedBy(n *node, gates []*node) func(*snapshot.Pod) bool {
 	var tried, untried []*snapshot.Pod
 	for _, pod := range slices.Concat(n.pods, n.landing) {
 		switch {
-		case pod.Stamp == 0 || pod.Terminating() || p.appetiteOf(pod).sure():
+		case pod.Stamp == 0 || pod.Terminating() || p.appetiteOf(pod).sure() || p.failsToStart(n, pod):
 		case !n.shows(pod):
 			untried = append(untried, pod)
 		case p.now.Sub(pod.Started) < probeMemory:

@@ -278,3 +278,21 @@ func TestNodesThatAPodWaitsItsTurnForAreNotFruitless(t *testing.T) {
 	}
 	web.wantWrites(31)
 }
+
+func TestPodsThatNeverStartDoNotBlockTheirNodeForEver(t *testing.T) {
+	for age, wait := range map[time.Duration]time.Duration{0: startingTime, 24 * time.Hour: 0} {
+		w, web := hotWorld(t)
+		w.pods = w.pods[1:]
+		node := w.nodes[0]
+		w.reads(node, 0)
+		w.queued(2, on(node), app("bad-image"), aged(age+time.Minute), func(p *corev1.Pod) { p.Status.Phase = corev1.PodPending })
+		pods := w.queued(1, job, cpu("100m"))
+		if w.step(); admitted(node, pods) != oneIf(wait == 0) {
+			t.Errorf("behind pods of age %s, %d are admitted at once", age, admitted(node, pods))
+		}
+		w.run(wait)
+		if web.wantWrites(); admitted(node, pods) != 1 {
+			t.Errorf("behind pods of age %s, the pod still waits after %s", age, wait)
+		}
+	}
+}

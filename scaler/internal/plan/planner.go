@@ -86,6 +86,7 @@ const (
 	taintSeen
 	exclusionSeen
 	podAdmitted
+	podStarting
 	agentAwaited
 	groupOverloaded
 	nodeContended
