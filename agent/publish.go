@@ -83,7 +83,8 @@ func (p *publisher) Start(ctx context.Context) error {
 func (o offer) due(last reading.Reading, age time.Duration) bool {
 	next := o.reading
 	moved := last.Load != nil && next.Load != nil && math.Abs(next.Load.BusyPercent-last.Load.BusyPercent) >= pacedChange
-	if o.paced && (age >= pacedInterval || moved && age >= window*sampleInterval) {
+	surges := next.Reason == reason.CPURising && last.Reason != next.Reason // The scaler may have a burst to stop.
+	if o.paced && age >= pacedInterval || (o.paced || surges) && moved && age >= window*sampleInterval {
 		return true
 	}
 	return age >= reading.Interval || next.State != last.State || next.Mode != last.Mode ||

@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 
 	"spillway.sh/spillway/api/v1alpha1"
+	"spillway.sh/spillway/internal/reason"
 	"spillway.sh/spillway/scaler/internal/compat"
 	"spillway.sh/spillway/scaler/internal/snapshot"
 )
@@ -64,7 +65,7 @@ func nodeChange(before, after **snapshot.Node) Change {
 }
 
 func readingChange(before, after *snapshot.Reading) Change {
-	if before != nil && after != nil && before.State == after.State {
+	if before != nil && after != nil && before.State == after.State && (after.Reason != reason.CPURising || before.Reason == after.Reason) {
 		return Minor // Held pods may be waiting for it.
 	}
 	return Major

@@ -30,6 +30,9 @@ func (p *planner) tendGates() {
 			newest[p.queue.kinds[pod]] = pod
 		}
 	}
+	for _, g := range p.groups {
+		g.pressed = g.pressed || p.overflows(g)
+	}
 	for _, n := range p.nodes {
 		switch {
 		case p.Settings.DryRun:
@@ -42,6 +45,17 @@ func (p *planner) tendGates() {
 			p.tendClaim(n, newest)
 		}
 	}
+}
+
+// overflows reports whether a new pod has taken a node over its limit while no other
+// has headroom. The rest of a burst would have landed by the time that a node closed.
+func (p *planner) overflows(g *group) bool {
+	return slices.ContainsFunc(g.nodes, func(n *node) bool {
+		return n.judgedByLoad() && n.load.BusyPercent > n.policy.Detection.CloseAbove &&
+			slices.ContainsFunc(n.pods, func(pod *snapshot.Pod) bool {
+				return pod.Role == snapshot.Workload && !pod.Started.IsZero() && !n.shows(pod)
+			})
+	}) && !slices.ContainsFunc(g.nodes, p.hasHeadroom)
 }
 
 // mayGate reports whether a node is joining and can have taken no steered pod,
@@ -60,10 +74,10 @@ func (p *planner) mayGate(n *node) bool {
 		!slices.ContainsFunc(p.queue.firsts, func(i int) bool { return fit.RunsOn(p.queue.pods[i].Fit, n.Fit) })
 }
 
-// isWayOut reports whether all of a closed group's new pods would go to the node if it had no label.
-func (n *node) isWayOut() bool { return n.inClosedGroup() && !n.group.hasUngated }
+// isWayOut reports whether all of a pressed group's new pods would go to the node if it had no label.
+func (n *node) isWayOut() bool { return n.inPressedGroup() && !n.group.hasUngated }
 
-func (n *node) inClosedGroup() bool { return n.group != nil && n.group.hasClosed }
+func (n *node) inPressedGroup() bool { return n.group != nil && n.group.pressed }
 
 // holdsAny reports whether a label keeps a pod off the node that could run there.
 func holdsAny(n *node, label marks.Marks, newest map[fit.Kind]*snapshot.Pod) bool {
@@ -86,8 +100,8 @@ func (p *planner) isFilling(n *node) bool {
 func (p *planner) tendClaim(n *node, newest map[fit.Kind]*snapshot.Pod) {
 	_, claimed := n.Object.Annotations[v1alpha1.AnnotationPacedUntil]
 	current, steers := n.marks(), n.policy.Mode == v1alpha1.ModeSteer && p.mayMark(n)
-	p.out.Attentive = p.out.Attentive || steers && !current.Labelled && n.inClosedGroup()
-	needed := steers && (n.inClosedGroup() && p.isFilling(n) ||
+	p.out.Attentive = p.out.Attentive || steers && !current.Labelled && n.inPressedGroup()
+	needed := steers && (n.inPressedGroup() && p.isFilling(n) ||
 		current.Labelled && (claimed || current.Closed()) && (n.isWayOut() || holdsAny(n, current, newest)))
 	switch until := marks.PacedUntil(n.Object, p.Now); {
 	case needed:
@@ -96,7 +110,7 @@ func (p *planner) tendClaim(n *node, newest map[fit.Kind]*snapshot.Pod) {
 		}
 	case !claimed:
 		return
-	case steers && (n.inClosedGroup() || p.isFilling(n) || len(n.landing) > 0 || !n.up()) && !p.passed(until): // The queue may be empty for a moment only.
+	case steers && (n.inPressedGroup() || p.isFilling(n) || len(n.landing) > 0 || !n.up()) && !p.passed(until): // The queue may be empty for a moment only.
 	default:
 		if n.unannotate(v1alpha1.AnnotationPacedUntil); !current.Closed() {
 			n.edited = marks.Marks{}.Apply(n.edit())

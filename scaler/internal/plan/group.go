@@ -36,8 +36,8 @@ type group struct {
 	disowned, unread *refusal
 
 	nodes []*node
-	// hasClosed and hasUngated say whether one of them is closed, and whether one takes any new pod at once.
-	hasClosed, hasUngated bool
+	// pressed is true while one of them is closed or they overflow, and hasUngated while one takes any new pod at once.
+	pressed, hasUngated bool
 	// members are the instances that count and are not past being reopened.
 	members []cloud.Instance
 	running cloud.Units
@@ -220,7 +220,7 @@ func (p *planner) surveyGroup(g *group) {
 	p.learnShapes(g)
 	for _, n := range g.nodes {
 		n.starting = p.isStarting(n)
-		g.hasClosed = g.hasClosed || n.Marks.Closed()
+		g.pressed = g.pressed || n.Marks.Closed()
 		g.hasUngated = g.hasUngated || !n.Marks.Any() && n.up() && !n.draining() && !n.Object.Spec.Unschedulable
 	}
 	if g.unread == nil {

@@ -228,6 +228,27 @@ func TestOpenNodeIsPacedOnceItFillsBesideAClosedOne(t *testing.T) {
 	}
 }
 
+func TestBurstOntoAFullGroupIsPacedBeforeANodeCloses(t *testing.T) {
+	for name, c := range map[string]struct {
+		age         time.Duration
+		other       float64
+		wantClaimed bool
+	}{"a new pod overflows": {0, 80, true}, "an old pod spikes": {time.Hour, 80, false}, "another node has headroom": {0, 70, false}} {
+		w := newWorld(t)
+		web := w.asg("web")
+		rising, other := web.node(), web.node()
+		w.pod(on(rising), aged(c.age))
+		w.reads(rising, 99)
+		w.reads(other, c.other)
+		w.step()
+		for _, node := range w.nodes {
+			if _, claimed := node.Annotations[v1alpha1.AnnotationPacedUntil]; claimed != c.wantClaimed {
+				t.Errorf("%s, and %s has %v", name, node.Name, node.Annotations)
+			}
+		}
+	}
+}
+
 func TestPacingEndsOnceNoNodeIsClosedAndLeavesOthersAnnotations(t *testing.T) {
 	w, web := hotWorld(t)
 	web.Spec.ScaleDown.Enabled = new(false)
