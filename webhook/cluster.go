@@ -69,20 +69,18 @@ func (c *cluster) count(object any, by int64) {
 	if missed, ok := object.(toolscache.DeletedFinalStateUnknown); ok {
 		object = missed.Obj
 	}
-	node, ok := object.(*corev1.Node)
+	node, ok := object.(*markedNode)
 	if !ok {
 		return
 	}
-	if _, closed := node.Labels[v1alpha1.LabelAdmitBefore]; closed {
+	if node.closed {
 		c.closed.Add(by)
 	}
-	for _, taint := range node.Spec.Taints {
-		switch taint.Key {
-		case v1alpha1.TaintCPUPressure:
-			c.softTaint.Add(by)
-		case v1alpha1.TaintCPUBlock:
-			c.blocked.Add(by)
-		}
+	if node.softTaint {
+		c.softTaint.Add(by)
+	}
+	if node.blocked {
+		c.blocked.Add(by)
 	}
 }
 
@@ -119,15 +117,22 @@ func (c *cluster) observe(ctx context.Context, namespace string) (situation, boo
 	return s, true
 }
 
+// markedNode stands in the cache for a Node. Each garbage collection walks the
+// cache while requests wait, and even an empty Node is several times as large.
+type markedNode struct {
+	metav1.PartialObjectMetadata
+	marked
+}
+
 // slim is the cache's transform. It keeps only what the webhook reads.
 func slim(object any) (any, error) {
 	switch o := object.(type) {
 	case *corev1.Node:
-		node := &corev1.Node{ObjectMeta: slimMeta(&o.ObjectMeta, v1alpha1.LabelAdmitBefore)}
+		node := &markedNode{PartialObjectMetadata: metav1.PartialObjectMetadata{ObjectMeta: slimMeta(&o.ObjectMeta, "")}}
+		_, node.closed = o.Labels[v1alpha1.LabelAdmitBefore]
 		for _, taint := range o.Spec.Taints {
-			if taint.Key == v1alpha1.TaintCPUPressure || taint.Key == v1alpha1.TaintCPUBlock {
-				node.Spec.Taints = append(node.Spec.Taints, taint)
-			}
+			node.softTaint = node.softTaint || taint.Key == v1alpha1.TaintCPUPressure
+			node.blocked = node.blocked || taint.Key == v1alpha1.TaintCPUBlock
 		}
 		return node, nil
 	case *corev1.Namespace:

@@ -35,9 +35,7 @@ func TestObserve(t *testing.T) {
 			t.Errorf("got %+v (known: %v), want %+v and no time", s, known, want)
 		}
 	}
-	shut := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{v1alpha1.LabelAdmitBefore: "1"}}}
-	shut.Spec.Taints = []corev1.Taint{{Key: v1alpha1.TaintCPUPressure}}
-	blocked := &corev1.Node{Spec: corev1.NodeSpec{Taints: []corev1.Taint{{Key: v1alpha1.TaintCPUBlock}}}}
+	shut, blocked := &markedNode{marked: closed}, &markedNode{marked: marked{blocked: true}}
 	events := c.nodeCounter()
 	events.OnAdd(shut, true)
 	events.OnAdd(shut, true)
@@ -50,17 +48,18 @@ func TestObserve(t *testing.T) {
 }
 
 func TestCacheKeepsOnlyOurMarksOfANode(t *testing.T) {
-	want := &corev1.Node{
-		ObjectMeta: metav1.ObjectMeta{Name: "n1", ResourceVersion: "7", Labels: map[string]string{v1alpha1.LabelAdmitBefore: "1"}},
-		Spec:       corev1.NodeSpec{Taints: []corev1.Taint{{Key: v1alpha1.TaintCPUPressure}, {Key: v1alpha1.TaintCPUBlock}}},
-	}
-	node := want.DeepCopy()
-	node.Labels["zone"], node.Annotations = "a", map[string]string{"a": "b"}
-	node.Spec.Taints = append(node.Spec.Taints, corev1.Taint{Key: "team"})
-	node.Status.Images = make([]corev1.ContainerImage, 50)
-	got, err := slim(node)
-	if diff := cmp.Diff(want, got); err != nil || diff != "" {
-		t.Error(err, diff)
+	for want, node := range map[marked]corev1.Node{
+		{}:                {Spec: corev1.NodeSpec{Taints: []corev1.Taint{{Key: "team"}}}},
+		{closed: true}:    {ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{v1alpha1.LabelAdmitBefore: "1"}}},
+		{softTaint: true}: {Spec: corev1.NodeSpec{Taints: []corev1.Taint{{Key: v1alpha1.TaintCPUPressure}, {Key: "team"}}}},
+		{blocked: true}:   {Spec: corev1.NodeSpec{Taints: []corev1.Taint{{Key: v1alpha1.TaintCPUBlock}, {Key: "team"}}}},
+	} {
+		node.Name, node.ResourceVersion, node.Annotations = "n1", "7", map[string]string{"a": "b"}
+		got, err := slim(&node)
+		kept := got.(*markedNode)
+		if diff := cmp.Diff(metav1.ObjectMeta{Name: "n1", ResourceVersion: "7"}, kept.ObjectMeta); err != nil || diff != "" || kept.marked != want {
+			t.Errorf("got %+v, want %+v: %v %s", kept.marked, want, err, diff)
+		}
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"runtime"
 	"strconv"
 	"strings"
 	"time"
@@ -30,6 +31,8 @@ import (
 	"spillway.sh/spillway/internal/reason"
 	"spillway.sh/spillway/internal/steer"
 )
+
+const ballastBytes = 20 << 20
 
 type options struct {
 	daemon.Options
@@ -104,6 +107,10 @@ func (o *options) run(ctx context.Context) error {
 	if err := errors.Join(mgr.Add(clock), mgr.Add(server), registerMetrics(view)); err != nil {
 		return err
 	}
+	// On so small a heap the collector would run every few hundred requests. A higher GOGC
+	// would also multiply the spike of a list of all nodes. Untouched, this takes no memory.
+	ballast := make([]byte, ballastBytes)
+	defer runtime.KeepAlive(ballast)
 	return mgr.Start(ctx)
 }
 

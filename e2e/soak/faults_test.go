@@ -64,6 +64,8 @@ func (s *soak) lanes() []lane {
 			{name: "an agent is killed", strike: s.kill("agent")},
 			{name: "an agent is frozen", strike: s.freeze("agent")},
 			{name: "an agent cannot read its CPUs", strike: s.blindAgent},
+		}},
+		{6 * time.Second, []fault{
 			{name: "the webhook is killed", strike: s.kill("webhook")},
 			{name: "the webhook is frozen", strike: s.freeze("webhook")},
 		}},

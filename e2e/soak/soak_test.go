@@ -90,6 +90,10 @@ func start(t *testing.T) *soak {
 	l.AllowForbidden() // An API server that is starting refuses everyone.
 	if *broken != "" {
 		l.Tools.Spillway = buildBroken(t, l.Tools.Root)
+	} else { // A build during a long run must not change the daemons that it restarts.
+		binary, err := os.ReadFile(l.Tools.Spillway)
+		l.Tools.Spillway = filepath.Join(l.Dir, "spillway")
+		l.Must(errors.Join(err, os.WriteFile(l.Tools.Spillway, binary, 0o700)))
 	}
 	s := &soak{lab: l, groups: map[string]string{}, daemons: daemons{running: map[string]*process{}}}
 	s.ctx, s.stop = context.WithCancelCause(t.Context())
