@@ -37,7 +37,7 @@ var safeguards = map[string]safeguard{
 		"scaler/tenure.go", "renewed == nil || time.Since(*renewed) > tenureTime", "renewed == nil", promises.AnyProcessMayDie,
 	},
 	"expiry": {
-		"scaler/internal/plan/blockers.go", "add(reason.LoadUnknown, hasAgent &&", "add(reason.LoadUnknown, false && hasAgent &&", promises.UnknownIsNotZero,
+		"scaler/internal/plan/blockers.go", "add(reason.LoadUnknown, ", "add(reason.LoadUnknown, false && ", promises.UnknownIsNotZero,
 	},
 }
 
