@@ -1,6 +1,8 @@
 package e2e
 
 import (
+	"regexp"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -37,5 +39,35 @@ func TestLeaderThatThawsAfterItsLeaseWritesNothing(t *testing.T) {
 	l.Eventually("the old leader exits", func() error { return lab.Want(leader.Exited(), "it still runs") })
 	if writes := aws.Writes(web); len(writes) > 0 {
 		t.Errorf("it wrote %+v", writes)
+	}
+}
+
+func TestLeaderThatIsStoppedWaitsForItsWrite(t *testing.T) {
+	t.Parallel()
+	l := lab.New(t, lab.NoControllers, lab.NoScheduler, lab.NoKubelet)
+	aws := l.AWS(awssim.Config{})
+	aws.ASG("web", 0, lab.Nodes{})
+	called, answer := make(chan struct{}), make(chan struct{})
+	aws.Inject(awssim.Fault{Action: "SetDesiredCapacity", Times: 1, Before: func(awssim.Call) {
+		close(called)
+		select {
+		case <-answer:
+		case <-t.Context().Done():
+		}
+	}})
+	leader := aws.Scaler("--nodes=1:10:web")
+	select {
+	case <-called:
+	case <-time.After(lab.Patience):
+		t.Fatal("the group is not raised to its minimum")
+	}
+
+	leader.Signal(syscall.SIGTERM)
+	time.Sleep(time.Second) // Time to abandon the call, which it must not.
+	close(answer)
+	leader.ExitCode()
+	// On a machine that stalls, the call may run out of time. It is never cancelled.
+	if audit := regexp.MustCompile(`action=resize .*`).FindString(leader.Log()); audit == "" || strings.Contains(audit, "cancel") {
+		t.Errorf("its audit line is %q", audit)
 	}
 }

@@ -82,6 +82,7 @@ func (l *loop) Start(ctx context.Context) error {
 	if l.queue != "" && !l.DryRun { // Even to receive a message hides it from whoever is in charge.
 		go l.inbox.run(ctx)
 	}
+	defer l.actor.Finish() // The Lease is given up only once Start has returned.
 	slog.Info("leading", "dryRun", l.DryRun)
 	for l.pacer.next(ctx) {
 		l.turn(ctx)

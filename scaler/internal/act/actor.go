@@ -41,6 +41,7 @@ type Actor struct {
 	underWay   map[step]bool
 	groupLocks map[cloud.Target]*sync.Mutex
 	writeSlots chan struct{}
+	inFlight   sync.WaitGroup // the steps that write to AWS
 
 	mu    sync.Mutex
 	ended []ending
@@ -133,8 +134,8 @@ func (a *Actor) inAWS(ctx context.Context, s step, group plan.Subject, outcome p
 		a.groupLocks[group.Target] = &sync.Mutex{}
 	}
 	lock := a.groupLocks[group.Target]
-	go func() {
-		stepCtx, cancel := context.WithTimeout(ctx, plan.StepTimeout)
+	a.inFlight.Go(func() {
+		stepCtx, cancel := context.WithTimeout(context.WithoutCancel(ctx), plan.StepTimeout)
 		defer cancel()
 		lock.Lock()
 		err := notAttempted(a.ledger.Store(stepCtx, group.Ref))
@@ -147,8 +148,12 @@ func (a *Actor) inAWS(ctx context.Context, s step, group plan.Subject, outcome p
 		}
 		a.end(ending{s, &outcome}, err)
 		a.wake(&group.Target)
-	}()
+	})
 }
+
+// Finish waits for the AWS writes under way, which outlast their context. AWS applies a call whose
+// caller has left, so a size that landed after the next leader's higher one would let it pick an instance.
+func (a *Actor) Finish() { a.inFlight.Wait() }
 
 func (a *Actor) inCluster(ctx context.Context, s step, write func(context.Context) error) {
 	if a.underWay[s] {

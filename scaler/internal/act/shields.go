@@ -64,8 +64,8 @@ func (a *Actor) tend(ctx context.Context, s step, group plan.Subject, done reaso
 		return
 	}
 	a.underWay[s] = true
-	go func() {
-		stepCtx, cancel := context.WithTimeout(ctx, plan.StepTimeout)
+	a.inFlight.Go(func() {
+		stepCtx, cancel := context.WithTimeout(context.WithoutCancel(ctx), plan.StepTimeout)
 		defer cancel()
 		var what string
 		err := notAttempted(a.ledger.Store(stepCtx, group.Ref))
@@ -87,7 +87,7 @@ func (a *Actor) tend(ctx context.Context, s step, group plan.Subject, done reaso
 		pause(ctx, wait)
 		a.end(ending{step: s}, err)
 		a.wake(nil)
-	}()
+	})
 }
 
 // launchInZones starts the instances that must land in a certain zone. Where
