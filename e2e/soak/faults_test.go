@@ -46,7 +46,7 @@ var (
 
 func (s *soak) lanes() []lane {
 	return []lane{
-		{2 * time.Second, []fault{
+		{4 * time.Second, []fault{
 			{name: "AWS throttles", strike: s.spoil(anyCall, awssim.Fault{Error: awssim.Throttled})},
 			{name: "AWS fails", strike: s.spoil(anyCall, awssim.Fault{Error: awssim.Unavailable}), slow: true},
 			{name: "AWS answers late", strike: s.spoil(anyCall, awssim.Fault{Delay: 3 * time.Second})},
@@ -54,7 +54,7 @@ func (s *soak) lanes() []lane {
 			{name: "AWS loses replies", strike: s.spoil(anyCall, awssim.Fault{LoseReply: true})},
 			{name: "AWS fails reads of groups", strike: s.spoil([]string{"DescribeAutoScalingGroups", "DescribeFleets"}, awssim.Fault{Error: awssim.Unavailable})},
 		}},
-		{2 * time.Second, []fault{
+		{8 * time.Second, []fault{
 			{name: "AWS throttles writes", strike: s.spoil(writes, awssim.Fault{Error: awssim.Throttled})},
 			{name: "AWS fails a write", strike: s.spoil(writes, awssim.Fault{Error: awssim.Unavailable, Times: 1}), slow: true},
 			{name: "AWS applies a write late", strike: s.spoil(writes, awssim.Fault{Delay: 6 * time.Second, Times: 1})},
@@ -69,7 +69,7 @@ func (s *soak) lanes() []lane {
 			{name: "the webhook is killed", strike: s.kill("webhook")},
 			{name: "the webhook is frozen", strike: s.freeze("webhook")},
 		}},
-		{20 * time.Second, []fault{
+		{25 * time.Second, []fault{
 			{name: "the leader is stopped", strike: s.stopLeader},
 			{name: "the leader is killed as a write lands", strike: s.killLeader},
 			{name: "the leader is frozen until deposed", strike: s.deposeLeader},

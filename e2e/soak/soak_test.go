@@ -111,8 +111,11 @@ func start(t *testing.T) *soak {
 	cpus := l.CPUs()
 	l.Must(cpus.ServeMetrics(s.ctx, 2*time.Second))
 	cpus.Watch(s.tendAgents)
-	s.addApps()
 	s.keep(s.ctx, lab.Spec{Command: "webhook"})
+	l.Eventually("the webhook is ready", func() error {
+		return lab.Want(slices.ContainsFunc(s.all("webhook"), func(p *process) bool { return p.Ready(s.ctx) == nil }), "it is not")
+	})
+	s.addApps()
 	for range 2 {
 		s.keep(s.ctx, lab.Spec{Command: "scaler", Args: scalerFlags})
 	}
@@ -219,7 +222,7 @@ func (s *soak) storm() map[string]int {
 	stormy, calm := context.WithCancel(s.ctx)
 	defer calm()
 	load.Go(func() {
-		for random := rand.New(rand.NewPCG(*seed, 0)); sleep(stormy, upTo(random, 3*time.Second)); {
+		for random := rand.New(rand.NewPCG(*seed, 0)); sleep(stormy, upTo(random, 4*time.Second)); {
 			s.changeLoad(random)
 		}
 	})

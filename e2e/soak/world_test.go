@@ -94,6 +94,7 @@ var (
 		{"frozen", 1, 1, 0, sized("100m", 0.1, lab.Selecting("pool", "spot"))},
 		{"kept", 3, 2, 1, sized("100m", 0.1, lab.Selecting("pool", "web"), neverEvict)},
 		{"kept-batch", 1, 1, 0, sized("100m", 1, lab.Selecting("pool", "batch"), neverEvict)},
+		{"kept-spot", 1, 1, 1, sized("100m", 0.1, preferring("spot"), neverEvict)}, // In the end only its mark keeps its node.
 		{"jobs", 5, 7, 0, sized("1500m", 1.2, lab.Selecting("pool", "spot"), lab.StopsAfter(time.Second))},
 		{"builds", 4, 7, 1, sized("100m", 1.3, lab.Selecting("pool", "batch"))},
 		{"hogs", 4, 7, 1, sized("50m", 1.3, lab.Selecting("pool", "hot"), lab.Tolerating("hot"))},
@@ -110,6 +111,15 @@ func inAnyOf(names ...string) lab.PodOption {
 	}
 	return func(pod *corev1.Pod) {
 		pod.Spec.Affinity = &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: selector}}
+	}
+}
+
+func preferring(name string) lab.PodOption {
+	pool := corev1.NodeSelectorRequirement{Key: "pool", Operator: corev1.NodeSelectorOpIn, Values: []string{name}}
+	return func(pod *corev1.Pod) {
+		pod.Spec.Affinity = &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{PreferredDuringSchedulingIgnoredDuringExecution: []corev1.PreferredSchedulingTerm{
+			{Weight: 100, Preference: corev1.NodeSelectorTerm{MatchExpressions: []corev1.NodeSelectorRequirement{pool}}},
+		}}}
 	}
 }
 
