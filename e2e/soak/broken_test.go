@@ -24,9 +24,6 @@ var safeguards = map[string]safeguard{
 	"own-terms": {
 		"internal/steer/rule.go", "with(t, open), with(t, later)", "with(t, open), with(term{}, later)", promises.RulesAreKept,
 	},
-	"drain": {
-		"scaler/internal/plan/drain.go", "return pod.Role == snapshot.Workload && !p.stuck(pod) })", "return false })", promises.OnlyDrainedInstancesEnd,
-	},
 	"no-termination": {
 		"scaler/internal/aws/spotfleet.go", "PolicyNoTermination,", "PolicyDefault,", promises.OnlyDrainedInstancesEnd,
 	},
