@@ -76,6 +76,10 @@ func invalidNodeGroupsAreRefused(l growthLab) {
 	}
 	const web = "autoScalingGroup: web, "
 	for spec, words := range map[string]string{
+		web + "maxCapacity: 99999999999":                             "spec.maxCapacity",
+		web + "template: {resources: {cpu: -1}}":                     "negative",
+		web + "template: {resources: {CPU: 4}}":                      "cpu, memory",
+		"autoScalingGroup: sfr-1a2b3c4d-1111-2222-3333-444455556666": "give it as spotFleet",
 		"maxCapacity: 3":                                           "exactly one of",
 		web + "spotFleet: sfr-1":                                   "exactly one of",
 		"autoScalingGroup: 'web '":                                 "no space around it",

@@ -49,6 +49,7 @@ type NodeGroupSpec struct {
 	// +optional
 	// +kubebuilder:validation:MaxLength=255
 	// +kubebuilder:validation:XValidation:rule="self != '' && self == self.trim() && !self.startsWith('arn:')",message="give the group's name, not its ARN, with no space around it"
+	// +kubebuilder:validation:XValidation:rule="!self.matches('^(sfr|fleet)-[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$')",message="this is a fleet's ID: give it as spotFleet or ec2Fleet"
 	AutoScalingGroup string `json:"autoScalingGroup,omitempty"`
 	// SpotFleet is the ID of a Spot Fleet request of type maintain.
 	// +optional
@@ -65,15 +66,19 @@ type NodeGroupSpec struct {
 	// Scaling group's own minimum applies too.
 	// +optional
 	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=2147483647
 	MinCapacity *int32 `json:"minCapacity,omitempty"`
 	// MaxCapacity is the most capacity to ask for, in the group's units. An
 	// Auto Scaling group's own maximum applies too. A fleet has none of its
 	// own, so it needs this field or a --nodes flag.
 	// +optional
 	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=2147483647
 	MaxCapacity *int32 `json:"maxCapacity,omitempty"`
 	// Priority orders groups: a higher one is tried first, before any expander.
 	// +optional
+	// +kubebuilder:validation:Minimum=-2147483648
+	// +kubebuilder:validation:Maximum=2147483647
 	Priority int32 `json:"priority,omitempty"`
 	// DryRun makes the scaler plan and report for this group, and change nothing.
 	// +optional
@@ -108,6 +113,8 @@ type NodeTemplate struct {
 	// +optional
 	// +kubebuilder:validation:MaxProperties=16
 	// +kubebuilder:validation:XValidation:rule="self.all(name, type(self[name]) == int || isQuantity(self[name]))",message="each value must be a quantity, such as 4, 500m or 16Gi"
+	// +kubebuilder:validation:XValidation:rule="self.all(name, !(name in ['CPU', 'Cpu', 'Memory', 'Pods', 'mem', 'gpu', 'GPU']))",message="name resources as a Node does: cpu, memory, pods, nvidia.com/gpu"
+	// +kubebuilder:validation:XValidation:rule="self.all(name, type(self[name]) == int ? self[name] >= 0 : !self[name].startsWith('-'))",message="no value may be negative"
 	Resources corev1.ResourceList `json:"resources,omitempty"`
 }
 
@@ -120,12 +127,14 @@ type ScaleUp struct {
 	// it has an overloaded one. Unset means 1.
 	// +optional
 	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=1000
 	SpareNodes *int32 `json:"spareNodes,omitempty"`
 	// PressureLimitPercent bounds the capacity bought in any 15 minutes for real
 	// load that requests do not show, as a share of the group. Two nodes are
 	// always allowed. Unset means 50.
 	// +optional
 	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=1000000
 	PressureLimitPercent *int32 `json:"pressureLimitPercent,omitempty"`
 }
 

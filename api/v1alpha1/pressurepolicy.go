@@ -63,6 +63,8 @@ type PressurePolicySpec struct {
 	// then the first by name. Policies are not merged.
 	// +optional
 	// +kubebuilder:default=0
+	// +kubebuilder:validation:Minimum=-2147483648
+	// +kubebuilder:validation:Maximum=2147483647
 	Priority int32 `json:"priority,omitempty"`
 	// Mode says how an overloaded node is marked. Unset means Observe on nodes
 	// with an accelerator, Steer on nodes labelled spillway.sh/group, else Prefer.

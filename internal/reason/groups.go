@@ -43,6 +43,9 @@ const (
 	NoInstanceIsANode Reason = "NoInstanceIsANode"
 	// TagUnreadable: a node-template tag of the group cannot be read and is ignored. Correct the tag.
 	TagUnreadable Reason = "TagUnreadable"
+	// TemplateInvalid: spec.template has a label or taint that no node can have, so the scaler misjudges which
+	// pods a new node would take. Correct the entry that the message names.
+	TemplateInvalid Reason = "TemplateInvalid"
 	// PolicyInvalid: the PressurePolicy has a fault and matches no node. The message names it.
 	PolicyInvalid Reason = "PolicyInvalid"
 	// PrioritiesInvalid: the priority expander's ConfigMap cannot be read, so it prefers no group. Correct it.

@@ -79,6 +79,8 @@ spec:
                 - message: give the group's name, not its ARN, with no space around
                     it
                   rule: self != '' && self == self.trim() && !self.startsWith('arn:')
+                - message: 'this is a fleet''s ID: give it as spotFleet or ec2Fleet'
+                  rule: '!self.matches(''^(sfr|fleet)-[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$'')'
               dryRun:
                 description: DryRun makes the scaler plan and report for this group,
                   and change nothing.
@@ -97,6 +99,7 @@ spec:
                   Auto Scaling group's own maximum applies too. A fleet has none of its
                   own, so it needs this field or a --nodes flag.
                 format: int32
+                maximum: 2147483647
                 minimum: 0
                 type: integer
               minCapacity:
@@ -104,12 +107,15 @@ spec:
                   MinCapacity is the least capacity to keep, in the group's units. An Auto
                   Scaling group's own minimum applies too.
                 format: int32
+                maximum: 2147483647
                 minimum: 0
                 type: integer
               priority:
                 description: 'Priority orders groups: a higher one is tried first,
                   before any expander.'
                 format: int32
+                maximum: 2147483647
+                minimum: -2147483648
                 type: integer
               scaleDown:
                 description: ScaleDown sets how the group gives nodes back.
@@ -155,6 +161,7 @@ spec:
                       load that requests do not show, as a share of the group. Two nodes are
                       always allowed. Unset means 50.
                     format: int32
+                    maximum: 1000000
                     minimum: 0
                     type: integer
                   spareNodes:
@@ -162,6 +169,7 @@ spec:
                       SpareNodes is how many open nodes with real headroom the group keeps while
                       it has an overloaded one. Unset means 1.
                     format: int32
+                    maximum: 1000
                     minimum: 0
                     type: integer
                 type: object
@@ -196,6 +204,13 @@ spec:
                     x-kubernetes-validations:
                     - message: each value must be a quantity, such as 4, 500m or 16Gi
                       rule: self.all(name, type(self[name]) == int || isQuantity(self[name]))
+                    - message: 'name resources as a Node does: cpu, memory, pods,
+                        nvidia.com/gpu'
+                      rule: self.all(name, !(name in ['CPU', 'Cpu', 'Memory', 'Pods',
+                        'mem', 'gpu', 'GPU']))
+                    - message: no value may be negative
+                      rule: 'self.all(name, type(self[name]) == int ? self[name] >=
+                        0 : !self[name].startsWith(''-''))'
                   taints:
                     description: Taints are the node's taints.
                     items:
@@ -472,6 +487,7 @@ spec:
                           load that requests do not show, as a share of the group. Two nodes are
                           always allowed. Unset means 50.
                         format: int32
+                        maximum: 1000000
                         minimum: 0
                         type: integer
                       spareNodes:
@@ -479,6 +495,7 @@ spec:
                           SpareNodes is how many open nodes with real headroom the group keeps while
                           it has an overloaded one. Unset means 1.
                         format: int32
+                        maximum: 1000
                         minimum: 0
                         type: integer
                     type: object

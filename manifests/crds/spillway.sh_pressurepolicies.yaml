@@ -229,6 +229,8 @@ spec:
                   Priority decides between policies that match one node: the highest wins,
                   then the first by name. Policies are not merged.
                 format: int32
+                maximum: 2147483647
+                minimum: -2147483648
                 type: integer
               relief:
                 default: {}

@@ -88,6 +88,8 @@ spec:
                 - message: give the group's name, not its ARN, with no space around
                     it
                   rule: self != '' && self == self.trim() && !self.startsWith('arn:')
+                - message: 'this is a fleet''s ID: give it as spotFleet or ec2Fleet'
+                  rule: '!self.matches(''^(sfr|fleet)-[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$'')'
               dryRun:
                 description: DryRun makes the scaler plan and report for this group,
                   and change nothing.
@@ -106,6 +108,7 @@ spec:
                   Auto Scaling group's own maximum applies too. A fleet has none of its
                   own, so it needs this field or a --nodes flag.
                 format: int32
+                maximum: 2147483647
                 minimum: 0
                 type: integer
               minCapacity:
@@ -113,12 +116,15 @@ spec:
                   MinCapacity is the least capacity to keep, in the group's units. An Auto
                   Scaling group's own minimum applies too.
                 format: int32
+                maximum: 2147483647
                 minimum: 0
                 type: integer
               priority:
                 description: 'Priority orders groups: a higher one is tried first,
                   before any expander.'
                 format: int32
+                maximum: 2147483647
+                minimum: -2147483648
                 type: integer
               scaleDown:
                 description: ScaleDown sets how the group gives nodes back.
@@ -164,6 +170,7 @@ spec:
                       load that requests do not show, as a share of the group. Two nodes are
                       always allowed. Unset means 50.
                     format: int32
+                    maximum: 1000000
                     minimum: 0
                     type: integer
                   spareNodes:
@@ -171,6 +178,7 @@ spec:
                       SpareNodes is how many open nodes with real headroom the group keeps while
                       it has an overloaded one. Unset means 1.
                     format: int32
+                    maximum: 1000
                     minimum: 0
                     type: integer
                 type: object
@@ -205,6 +213,13 @@ spec:
                     x-kubernetes-validations:
                     - message: each value must be a quantity, such as 4, 500m or 16Gi
                       rule: self.all(name, type(self[name]) == int || isQuantity(self[name]))
+                    - message: 'name resources as a Node does: cpu, memory, pods,
+                        nvidia.com/gpu'
+                      rule: self.all(name, !(name in ['CPU', 'Cpu', 'Memory', 'Pods',
+                        'mem', 'gpu', 'GPU']))
+                    - message: no value may be negative
+                      rule: 'self.all(name, type(self[name]) == int ? self[name] >=
+                        0 : !self[name].startsWith(''-''))'
                   taints:
                     description: Taints are the node's taints.
                     items:
@@ -481,6 +496,7 @@ spec:
                           load that requests do not show, as a share of the group. Two nodes are
                           always allowed. Unset means 50.
                         format: int32
+                        maximum: 1000000
                         minimum: 0
                         type: integer
                       spareNodes:
@@ -488,6 +504,7 @@ spec:
                           SpareNodes is how many open nodes with real headroom the group keeps while
                           it has an overloaded one. Unset means 1.
                         format: int32
+                        maximum: 1000
                         minimum: 0
                         type: integer
                     type: object
@@ -1239,6 +1256,8 @@ spec:
                   Priority decides between policies that match one node: the highest wins,
                   then the first by name. Policies are not merged.
                 format: int32
+                maximum: 2147483647
+                minimum: -2147483648
                 type: integer
               relief:
                 default: {}

@@ -1,8 +1,6 @@
 package plan
 
 import (
-	"strings"
-
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -69,10 +67,7 @@ func (p *planner) describe(g *group) {
 	if cannotGrow == nil {
 		cannotGrow = p.noRoom(g, 0, 0)
 	}
-	var badTags *refusal
-	if len(g.hints.Faults) > 0 {
-		badTags = &refusal{reason.TagUnreadable, strings.Join(g.hints.Faults, "; ")}
-	}
+	badTags := g.badConfig()
 	if unusable != nil && unusable.reason == reason.NotReadYet && len(status.Conditions) > 0 {
 		return // A new process has nothing to add to what the last one said.
 	}
