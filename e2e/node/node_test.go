@@ -135,11 +135,11 @@ func (m *machine) waitForSpillway() {
 func (m *machine) checkNoWayOut() {
 	namespaces, err := os.ReadDir("/run/netns")
 	m.Must(err)
-	routes := run(m.Lab, "ip", "-4", "route")
+	tables := []string{run(m.Lab, "ip", "-4", "route")}
 	for _, namespace := range namespaces {
-		routes += "\n" + run(m.Lab, "ip", "-4", "-netns", namespace.Name(), "route")
+		tables = append(tables, run(m.Lab, "ip", "-4", "-netns", namespace.Name(), "route"))
 	}
-	for route := range strings.Lines(routes) {
+	for route := range strings.Lines(strings.Join(tables, "\n")) {
 		to, _, _ := strings.Cut(strings.Fields(route)[0], "/")
 		if address, err := netip.ParseAddr(to); err != nil || !address.IsPrivate() {
 			m.T.Fatalf("a route leaves the lab: %s", route)

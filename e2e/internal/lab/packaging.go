@@ -66,11 +66,11 @@ func (t Tools) Overlay(dir string, options ...string) error {
 	if err != nil {
 		return err
 	}
-	text := fmt.Sprintf("resources: [%q]\ncomponents:\n", base)
+	text := fmt.Appendf(nil, "resources: [%q]\ncomponents:\n", base)
 	for _, option := range options {
-		text += fmt.Sprintf("- %q\n", filepath.Join(base, option))
+		text = fmt.Appendf(text, "- %q\n", filepath.Join(base, option))
 	}
-	return os.WriteFile(filepath.Join(dir, "kustomization.yaml"), []byte(text), 0o600)
+	return os.WriteFile(filepath.Join(dir, "kustomization.yaml"), text, 0o600)
 }
 
 // Objects are those of a render, by "Kind/name".
