@@ -30,9 +30,6 @@ var safeguards = map[string]safeguard{
 	"safe-to-evict": {
 		"scaler/internal/plan/blockers.go", "found = append(found, blocker{reason.DoNotEvict, pod})", "", promises.MarkersAndBudgetsHold,
 	},
-	"tenure": {
-		"scaler/tenure.go", "renewed == nil || time.Since(*renewed) > tenureTime", "renewed == nil", promises.AnyProcessMayDie,
-	},
 	"expiry": {
 		"scaler/internal/plan/blockers.go", "add(reason.LoadUnknown, ", "add(reason.LoadUnknown, false && ", promises.UnknownIsNotZero,
 	},

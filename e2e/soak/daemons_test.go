@@ -68,10 +68,9 @@ func (s *soak) live(ctx context.Context, spec lab.Spec) {
 	s.mu.Lock()
 	s.running[id] = &process{Daemon: daemon, id: id}
 	s.mu.Unlock()
-	for !daemon.Exited() && sleep(ctx, 200*time.Millisecond) {
-	}
-	daemon.Kill()
-	s.journal.note("%s exits with %d", id, daemon.ExitCode())
+	defer context.AfterFunc(ctx, daemon.Kill)()
+	code := daemon.ExitCode()
+	s.journal.note("%s exits with %d", id, code)
 	if trace := crash.FindString(daemon.Log()); trace != "" {
 		s.fail(fmt.Errorf("%s crashed: %s", id, trace))
 	}

@@ -17,16 +17,21 @@ func (c *Cluster) RestartAPIServer(ctx context.Context, downtime time.Duration) 
 	c.mu.Unlock()
 	old.Kill()
 	pause(ctx, downtime)
-	server, err := c.startComponent(name, old.cmd.Args[1:]...)
-	if err != nil {
-		return err
-	}
 	address, err := url.Parse(c.Config.Host)
 	if err != nil {
 		return err
 	}
-	// It starts under the retries of every client, and so gets more time than the first.
-	return Poll(ctx, 3*Patience, func() error { return c.waitReady(ctx, server, address.Host) })
+	// On a busy machine, under the retries of every client, it may give up on its own start. A kubelet would try again.
+	return Poll(ctx, 3*Patience, func() error {
+		server, err := c.startComponent(name, old.cmd.Args[1:]...)
+		if err != nil {
+			return err
+		}
+		if err = c.waitReady(ctx, server, address.Host); err != nil {
+			server.Kill()
+		}
+		return err
+	})
 }
 
 // ProcfsOf returns a folder for a node's agent, for a test that runs the agents itself.
