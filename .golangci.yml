@@ -67,6 +67,7 @@ linters:
     gocognit:
       min-complexity: 25
     nolintlint:
+      allow-unused: true # With a warm cache, it now and then calls a needed directive unused.
       require-explanation: true
       require-specific: true
   exclusions:

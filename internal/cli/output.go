@@ -108,7 +108,7 @@ func WriteJSON[T any](w io.Writer, document T) error {
 	}
 	_, err = fmt.Fprintln(w, escape(string(encoded), func(r rune) (spelled string) {
 		for _, unit := range utf16.AppendRune(nil, r) {
-			spelled += fmt.Sprintf(`\u%04x`, unit) //nolint:modernize // There are two at most.
+			spelled += fmt.Sprintf(`\u%04x`, unit)
 		}
 		return spelled
 	}))

@@ -118,7 +118,9 @@ func (s *Stage) reset(ctx context.Context) error {
 	for i := range Groups {
 		s.sim.EditGroup(groupName(i), func(g *awssim.Group) { g.Desired = len(s.nodes) / Groups })
 	}
-	inSystem := func(name string) metav1.ObjectMeta { return metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Name: name} }
+	inSystem := func(name string) metav1.ObjectMeta {
+		return metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Name: name}
+	}
 	return errors.Join(
 		s.Client.DeleteAllOf(ctx, &v1alpha1.NodeGroup{}),
 		s.Client.DeleteAllOf(ctx, &coordinationv1.Lease{}, client.InNamespace(lab.SystemNamespace)),

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -26,10 +27,7 @@ func TestDryRunReportsEveryStepThatItWithholds(t *testing.T) {
 	if diff := cmp.Diff(want, p.Withheld); diff != "" {
 		t.Errorf("withheld (-want +got):\n%s", diff)
 	}
-	var said string
-	for _, notice := range p.Notices {
-		said += notice.Message + "\n"
-	}
+	said := fmt.Sprint(p.Notices)
 	for _, words := range []string{guarded.Name + " would be protected", "AZRebalance would be suspended", "from 1 to 3 (BelowMinimum)", "would be removed (Empty)"} {
 		if !strings.Contains(said, words) {
 			t.Errorf("%q is missing from:\n%s", words, said)
