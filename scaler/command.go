@@ -41,6 +41,7 @@ func run(ctx context.Context, o *options) error {
 	if err != nil {
 		return err
 	}
+	config.DisableCompression = true // Within a cluster, gzip takes longer than the bytes that it saves.
 	l := &loop{options: o, pacer: newPacer()}
 	if l.clock, err = apiclock.New(config); err != nil {
 		return err

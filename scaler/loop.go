@@ -48,9 +48,8 @@ type loop struct {
 
 // Start runs while this process leads.
 func (l *loop) Start(ctx context.Context) error {
-	synced := func(context.Context) (bool, error) { return l.watcher.Synced(nil) == nil, nil }
-	if wait.PollUntilContextCancel(ctx, 20*time.Millisecond, true, synced) != nil {
-		return nil //nolint:nilerr // The process is stopping.
+	if !await(ctx, l.watcher.GroupsSynced) {
+		return nil
 	}
 	var err error
 	if l.ledger, err = act.LoadLedger(ctx, l.client); err != nil {
@@ -63,6 +62,10 @@ func (l *loop) Start(ctx context.Context) error {
 			l.pacer.notify(cluster.Major)
 		}
 	})
+	go l.poller.run(ctx, l.scanInterval) // AWS is read while the pods are listed.
+	if !await(ctx, func() bool { return l.watcher.Synced(nil) == nil }) {
+		return nil
+	}
 	l.actor = act.NewActor(l.client, l.core, l.cloud, l.ledger, l.recorder, func(written *cloud.Target) {
 		if written != nil {
 			l.poller.refresh(ctx, *written)
@@ -74,7 +77,6 @@ func (l *loop) Start(ctx context.Context) error {
 	go l.meter.run(ctx)
 	go l.ledger.Run(ctx)
 	go l.herald.Run(ctx)
-	go l.poller.run(ctx, l.scanInterval)
 	if l.writeStatus {
 		go l.board.run(ctx, l.scanInterval)
 	}
@@ -88,6 +90,11 @@ func (l *loop) Start(ctx context.Context) error {
 		l.turn(ctx)
 	}
 	return nil
+}
+
+// await reports false if ctx ends before done.
+func await(ctx context.Context, done func() bool) bool {
+	return wait.PollUntilContextCancel(ctx, 20*time.Millisecond, true, func(context.Context) (bool, error) { return done(), nil }) == nil
 }
 
 func (l *loop) turn(ctx context.Context) {

@@ -18,6 +18,9 @@ const (
 	// followInterval is how often a group is read while it changes.
 	followInterval = 3 * time.Second
 	readTimeout    = time.Minute
+	// A scan comes early by one in scanLead parts of the interval. Its plan
+	// then resets the loop's own alarm, so that an interval has one plan and not two.
+	scanLead = 15
 )
 
 // poller reads AWS in the background, so that no plan waits for it.
@@ -67,7 +70,7 @@ func (p *poller) run(ctx context.Context, interval time.Duration) {
 		defer p.mu.Unlock()
 		p.start(ctx, p.followed, false)
 	}, followInterval)
-	wait.UntilWithContext(ctx, p.scan, interval)
+	wait.UntilWithContext(ctx, p.scan, interval-interval/scanLead)
 }
 
 func (p *poller) scan(ctx context.Context) {

@@ -10,11 +10,13 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"spillway.sh/spillway/e2e/internal/lab"
 	"spillway.sh/spillway/e2e/internal/peerbench"
 )
 
 func peerCommand(r *rig) *cobra.Command {
 	var nodes int
+	var agents bool
 	var method peerbench.Method
 	cmd := &cobra.Command{
 		Use: "peer", Short: "The scaler's speed and size on a large cluster, beside Cluster Autoscaler's if --ca is given", Args: cobra.NoArgs,
@@ -22,25 +24,33 @@ func peerCommand(r *rig) *cobra.Command {
 			if method.Trials < 1 || method.Trials > peerbench.Groups || method.Rest <= 0 {
 				return fmt.Errorf("--trials must be from 1 to %d, and --rest more than 0s", peerbench.Groups)
 			}
-			return comparePeer(cmd.Context(), cmd.OutOrStdout(), r, nodes, method)
+			return comparePeer(cmd.Context(), cmd.OutOrStdout(), r.tools, nodes, contendersOf(agents, r.ca), method)
 		},
 	}
 	cmd.Flags().IntVar(&nodes, "nodes", 1000, "size of the cluster; the control plane takes about 4 GiB for each 1,000")
+	cmd.Flags().BoolVar(&agents, "agents", true, "measure Spillway again, while a Lease renews for each node")
 	cmd.Flags().IntVar(&method.Trials, "trials", 7, "how often pods are left pending")
-	cmd.Flags().DurationVar(&method.Rest, "rest", 2*time.Minute, "how long each autoscaler is measured at rest")
-	cmd.Flags().DurationVar(&method.Pause, "pause", 4*time.Second, "pause before the rest and before each trial")
+	cmd.Flags().DurationVar(&method.Rest, "rest", time.Minute, "how long each autoscaler is measured at rest")
+	cmd.Flags().DurationVar(&method.Pause, "pause", 3*time.Second, "pause before the rest and before each trial")
 	return cmd
 }
 
-func comparePeer(ctx context.Context, out io.Writer, r *rig, nodes int, method peerbench.Method) (err error) {
-	contenders := []peerbench.Contender{{Name: "Spillway"}, {Name: "Spillway with agents", Agents: true}}
-	if r.ca != "" {
-		contenders = append(contenders,
-			peerbench.Contender{Name: "CA", Peer: r.ca},
-			peerbench.Contender{Name: "CA, `--scan-interval=1s`", Peer: r.ca, Args: []string{"--scan-interval=1s"}})
+func contendersOf(agents bool, ca string) []peerbench.Contender {
+	contenders := []peerbench.Contender{{Name: "Spillway"}}
+	if agents {
+		contenders = append(contenders, peerbench.Contender{Name: "Spillway with agents", Agents: true})
 	}
+	if ca != "" {
+		contenders = append(contenders,
+			peerbench.Contender{Name: "CA", Peer: ca},
+			peerbench.Contender{Name: "CA, `--scan-interval=1s`", Peer: ca, Args: []string{"--scan-interval=1s"}})
+	}
+	return contenders
+}
+
+func comparePeer(ctx context.Context, out io.Writer, tools lab.Tools, nodes int, contenders []peerbench.Contender, method peerbench.Method) (err error) {
 	fmt.Fprintf(out, "Loading %d nodes in %d groups and %d pods, on %d CPUs.\n", nodes, peerbench.Groups, nodes*peerbench.PodsPerNode, runtime.NumCPU())
-	stage, err := peerbench.NewStage(ctx, r.tools, nodes)
+	stage, err := peerbench.NewStage(ctx, tools, nodes)
 	if err != nil {
 		return err
 	}
@@ -50,6 +60,7 @@ func comparePeer(ctx context.Context, out io.Writer, r *rig, nodes int, method p
 		fmt.Fprintf(out, "Measuring %s.\n", contender.Name)
 		result, err := stage.Measure(ctx, contender, method)
 		if err != nil {
+			fmt.Fprint(out, "\n", peerbench.Table(results))
 			return fmt.Errorf("%s: %w", contender.Name, err)
 		}
 		results = append(results, result)

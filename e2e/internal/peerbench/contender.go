@@ -44,6 +44,9 @@ func (s *Stage) start(ctx context.Context, c Contender) (running, error) {
 		return running{}, err
 	}
 	planned := func() error {
+		if err := scaler.Ready(ctx); err != nil { // It costs the scaler less than a scrape.
+			return err
+		}
 		nodes, err := scaler.Metric(ctx, "spillway_scaler_group_nodes", `kind="all"`)
 		return errors.Join(err, lab.Want(int(nodes) == len(s.nodes), "its groups have %v nodes", nodes))
 	}

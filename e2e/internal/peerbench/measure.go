@@ -24,9 +24,7 @@ type Method struct {
 type Result struct {
 	Contender
 
-	FirstPlan time.Duration
-	// StartCPU is what it had used by its first plan.
-	StartCPU                           time.Duration
+	FirstPlan                          time.Duration
 	RestMillicores, RestCallsPerMinute float64
 	// Reactions are from the creation of the first pod to the call that buys nodes, quickest first.
 	Reactions []time.Duration
@@ -54,18 +52,16 @@ func (s *Stage) Measure(ctx context.Context, c Contender, method Method) (result
 		return result, err
 	}
 	result.FirstPlan = time.Since(began)
-	used, err := r.Footprint()
-	if err := errors.Join(err, lab.Poll(ctx, patience, r.movedIn)); err != nil {
+	if err := lab.Poll(ctx, patience, r.movedIn); err != nil {
 		return result, err
 	}
-	result.StartCPU = used.CPU
 	if result.RestMillicores, result.RestCallsPerMinute, err = s.rest(ctx, r, method); err != nil {
 		return result, err
 	}
 	if result.Reactions, err = s.trials(ctx, r, method); err != nil {
 		return result, err
 	}
-	used, err = r.Footprint()
+	used, err := r.Footprint()
 	result.PeakMiB = used.PeakMiB
 	return result, err
 }

@@ -20,7 +20,6 @@ var rows = []row{
 	{"Peak resident memory", "%.0f MiB", func(r Result) float64 { return r.PeakMiB }},
 	{"CPU at rest", "%.1f millicores", func(r Result) float64 { return r.RestMillicores }},
 	{"Start to first plan", "%.1f s", func(r Result) float64 { return r.FirstPlan.Seconds() }},
-	{"CPU until then", "%.1f s", func(r Result) float64 { return r.StartCPU.Seconds() }},
 	{"AWS calls a minute at rest", "%.1f", func(r Result) float64 { return r.RestCallsPerMinute }},
 }
 

@@ -5,6 +5,8 @@ import (
 	"iter"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
@@ -12,7 +14,8 @@ import (
 // mirror keeps a summary of each object of one kind. Objects are summarised as
 // they arrive and then dropped, which is what keeps the scaler small.
 type mirror[T any] struct {
-	store cache.Store
+	store  cache.Store
+	synced func() bool
 }
 
 type entry[T any] struct {
@@ -24,6 +27,10 @@ type entry[T any] struct {
 func (e *entry[T]) GetObjectMeta() metav1.Object {
 	return &metav1.ObjectMeta{Namespace: e.namespace, Name: e.name, ResourceVersion: e.version}
 }
+
+// GetObjectKind and DeepCopyObject let a list hold entries. An entry never changes.
+func (*entry[T]) GetObjectKind() schema.ObjectKind { return schema.EmptyObjectKind }
+func (e *entry[T]) DeepCopyObject() runtime.Object { return e }
 
 func (m mirror[T]) entries() iter.Seq[*entry[T]] {
 	return func(yield func(*entry[T]) bool) {
@@ -75,17 +82,24 @@ func watch[O any, P interface {
 		}
 		return nil
 	}
+	toEntry := func(item runtime.Object) runtime.Object {
+		object, ok := item.(P)
+		if !ok {
+			return item // It has been summarised already.
+		}
+		return &entry[T]{object.GetNamespace(), object.GetName(), object.GetResourceVersion(), summarise(object)}
+	}
+	selected := cache.NewFilteredListWatchFromClient(from.client, from.resource, from.namespace, func(o *metav1.ListOptions) {
+		o.FieldSelector, o.LabelSelector = from.fields, from.labels
+	})
 	store, informer := cache.NewInformerWithOptions(cache.InformerOptions{
-		ObjectType: P(new(O)),
-		ListerWatcher: cache.NewFilteredListWatchFromClient(from.client, from.resource, from.namespace, func(o *metav1.ListOptions) {
-			o.FieldSelector, o.LabelSelector = from.fields, from.labels
-		}),
+		ObjectType:    P(new(O)),
+		ListerWatcher: pagedLister{selected, toEntry},
 		Transform: func(item any) (any, error) {
-			object, ok := item.(P)
-			if !ok {
-				return item, nil // It has been summarised already.
+			if object, ok := item.(runtime.Object); ok {
+				return toEntry(object), nil
 			}
-			return &entry[T]{object.GetNamespace(), object.GetName(), object.GetResourceVersion(), summarise(object)}, nil
+			return item, nil
 		},
 		Handler: cache.ResourceEventHandlerFuncs{
 			AddFunc:    func(item any) { w.notify(judge(nil, summaryOf(item))) },
@@ -94,7 +108,7 @@ func watch[O any, P interface {
 		},
 	})
 	w.informers = append(w.informers, namedInformer{from.resource, informer})
-	return mirror[T]{store}
+	return mirror[T]{store, informer.HasSynced}
 }
 
 type namedInformer struct {

@@ -155,6 +155,9 @@ func (w *Watcher) Synced(*http.Request) error {
 	return nil
 }
 
+// GroupsSynced reports whether the NodeGroups are listed, which is long before the pods are.
+func (w *Watcher) GroupsSynced() bool { return w.groups.synced() }
+
 // NodeGroups returns the NodeGroups, which must not be changed.
 func (w *Watcher) NodeGroups() []*v1alpha1.NodeGroup { return w.groups.list() }
 
