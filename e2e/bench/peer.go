@@ -31,7 +31,7 @@ func peerCommand(r *rig) *cobra.Command {
 	cmd.Flags().BoolVar(&agents, "agents", true, "measure Spillway again, while a Lease renews for each node")
 	cmd.Flags().IntVar(&method.Trials, "trials", 7, "how often pods are left pending")
 	cmd.Flags().DurationVar(&method.Rest, "rest", time.Minute, "how long each autoscaler is measured at rest")
-	cmd.Flags().DurationVar(&method.Pause, "pause", 3*time.Second, "pause before the rest and before each trial")
+	cmd.Flags().DurationVar(&method.Pause, "pause", 3*time.Second, "pause before the start, the rest and each trial")
 	return cmd
 }
 

@@ -14,7 +14,7 @@ const podsPerTrial = 5
 
 // Method says how long and how often to measure.
 type Method struct {
-	// Pause comes before the rest and before each trial, so that neither sees the end of earlier work.
+	// Pause comes before the start, the rest and each trial, so that none sees the end of earlier work.
 	Pause, Rest time.Duration
 	// Trials each grow another group, so there are at most [Groups].
 	Trials int
@@ -40,6 +40,9 @@ func (s *Stage) Measure(ctx context.Context, c Contender, method Method) (result
 			return result, startErr
 		}
 		defer func() { err = errors.Join(err, stop()) }()
+	}
+	if err := sleep(ctx, method.Pause); err != nil {
+		return result, err
 	}
 	result.Contender = c
 	began := time.Now()

@@ -81,14 +81,21 @@ func (s *Stage) load(ctx context.Context) (err error) {
 	if s.nodes, err = (population{s.models, newStore(s.EtcdURL, yesterday)}).load(ctx, s.sim.AllInstances()); err != nil {
 		return err
 	}
-	// The scheduler has caught up once it answers for a pod that came after all others.
+	return lab.Poll(ctx, patience, func() error { return s.probeScheduler(ctx) })
+}
+
+// probeScheduler fails while the scheduler finds room for a large pod, because it has not seen the others yet.
+func (s *Stage) probeScheduler(ctx context.Context) error {
 	pods, err := s.createPending(ctx, groupName(0), 1)
 	if err != nil {
 		return err
 	}
-	return errors.Join(lab.Poll(ctx, patience, func() error {
-		return errors.Join(s.Client.Get(ctx, client.ObjectKeyFromObject(pods[0]), pods[0]), lab.Want(lab.IsUnschedulable(pods[0]), "the scheduler is behind"))
-	}), s.deletePods(ctx, pods))
+	pod := pods[0]
+	err = lab.Poll(ctx, patience, func() error {
+		err := s.Client.Get(ctx, client.ObjectKeyFromObject(pod), pod)
+		return errors.Join(err, lab.Want(lab.IsUnschedulable(pod) || pod.Spec.NodeName != "", "the scheduler has not tried %s", pod.Name))
+	})
+	return errors.Join(err, s.deletePods(ctx, pods), lab.Want(lab.IsUnschedulable(pod), "the scheduler found room for %s", pod.Name))
 }
 
 // createPending creates pods that each need a new node of the group.
