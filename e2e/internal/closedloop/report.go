@@ -8,7 +8,7 @@ import (
 
 const (
 	mostNodeHours = 1.3 // times those needed
-	// noise is how far two runs of one arm may differ, as a ratio. "No worse" allows for it.
+	// noise is the ratio that "no worse" allows, since no two runs are alike.
 	noise = 1.05
 )
 
