@@ -1,11 +1,13 @@
 package scaler
 
 import (
+	"regexp"
 	"strings"
 	"testing"
 	"time"
-	"unicode"
 )
+
+var flagName = regexp.MustCompile(`^[a-z][a-z-]*$`)
 
 // FuzzFlags holds whatever the scaler accepts to what the planner takes for granted.
 func FuzzFlags(f *testing.F) {
@@ -17,7 +19,7 @@ func FuzzFlags(f *testing.F) {
 		f.Add(seed[0], seed[1])
 	}
 	f.Fuzz(func(t *testing.T, name, value string) {
-		if strings.ContainsFunc(name, unicode.IsControl) { // pflag prints a name as it is.
+		if !flagName.MatchString(name) { // pflag prints an argument that is no flag as it is.
 			return
 		}
 		o, err := parse("--" + name + "=" + value)

@@ -95,7 +95,7 @@ func parseNotice(body string) (cloud.Notice, error) {
 		} `json:"detail"`
 	}
 	if err := json.Unmarshal([]byte(body), &event); err != nil {
-		return cloud.Notice{}, fmt.Errorf("it is not an EventBridge event: %w", err)
+		return cloud.Notice{}, fmt.Errorf("it is not an EventBridge event: %.200q", err.Error()) // It may hold the message's own text.
 	}
 	notice := cloud.Notice{Instance: cloud.InstanceID(event.Detail.Instance), Time: event.Time}
 	switch event.Source + ": " + event.DetailType {
