@@ -47,15 +47,18 @@ func (p *planner) tendGates() {
 	}
 }
 
-// overflows reports whether a new pod has taken a node over its limit while no other
-// has headroom. The rest of a burst would have landed by the time that a node closed.
+// overflows reports whether a new pod has taken a node over its limit while the others have
+// no headroom. The rest of a burst would have landed on them by the time that they closed.
 func (p *planner) overflows(g *group) bool {
-	return slices.ContainsFunc(g.nodes, func(n *node) bool {
-		return n.judgedByLoad() && n.load.BusyPercent > n.policy.Detection.CloseAbove &&
-			slices.ContainsFunc(n.pods, func(pod *snapshot.Pod) bool {
-				return pod.Role == snapshot.Workload && !pod.Started.IsZero() && !n.shows(pod)
-			})
-	}) && !slices.ContainsFunc(g.nodes, p.hasHeadroom)
+	over := func(n *node) bool { return n.judgedByLoad() && n.load.BusyPercent > n.policy.Detection.CloseAbove }
+	overflowed := func(n *node) bool {
+		return over(n) && slices.ContainsFunc(n.pods, func(pod *snapshot.Pod) bool {
+			return pod.Role == snapshot.Workload && !pod.Started.IsZero() && !n.shows(pod)
+		})
+	}
+	// Nodes that are all over their limit are left to their agents' timers.
+	return slices.ContainsFunc(g.nodes, overflowed) && !slices.ContainsFunc(g.nodes, p.hasHeadroom) &&
+		slices.ContainsFunc(g.nodes, func(n *node) bool { return n.judgedByLoad() && !over(n) })
 }
 
 // mayGate reports whether a node is joining and can have taken no steered pod,

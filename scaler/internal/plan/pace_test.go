@@ -233,7 +233,10 @@ func TestBurstOntoAFullGroupIsPacedBeforeANodeCloses(t *testing.T) {
 		age         time.Duration
 		other       float64
 		wantClaimed bool
-	}{"a new pod overflows": {0, 80, true}, "an old pod spikes": {time.Hour, 80, false}, "another node has headroom": {0, 70, false}} {
+	}{
+		"a new pod overflows": {0, 80, true}, "an old pod spikes": {time.Hour, 80, false},
+		"another node has headroom": {0, 70, false}, "all are about to close": {0, 99, false},
+	} {
 		w := newWorld(t)
 		web := w.asg("web")
 		rising, other := web.node(), web.node()
