@@ -31,7 +31,7 @@ const (
 type Provider struct {
 	config      aws.Config
 	autoScaling *autoscaling.Client
-	ec2         *ec2.Client
+	ec2         *ec2Client
 	catalog     catalog
 }
 
@@ -50,7 +50,7 @@ func New(ctx context.Context, permit func() error, observe CallObserver) (*Provi
 	cfg.APIOptions = append(cfg.APIOptions, func(stack *middleware.Stack) error {
 		return errors.Join(stack.Initialize.Add(superviseCalls(observe), middleware.After), stack.Finalize.Add(permitAttempts(permit), middleware.After))
 	})
-	return &Provider{config: cfg, autoScaling: autoscaling.NewFromConfig(cfg), ec2: ec2.NewFromConfig(cfg)}, nil
+	return &Provider{config: cfg, autoScaling: autoscaling.NewFromConfig(cfg), ec2: newEC2Client(cfg)}, nil
 }
 
 // checkSetUp tells the two faults that every call would share from those of a single call.
