@@ -60,8 +60,13 @@ func newPacer() *pacer {
 
 func (p *pacer) update(change func(*pace)) {
 	p.mu.Lock()
+	before := p.pace.due(p.attentive)
 	change(&p.pace)
+	moved := !p.pace.due(p.attentive).Equal(before)
 	p.mu.Unlock()
+	if !moved { // Most changes are readings, dozens a second.
+		return
+	}
 	select {
 	case p.poked <- struct{}{}:
 	default:

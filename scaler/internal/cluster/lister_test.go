@@ -17,12 +17,33 @@ import (
 	"k8s.io/client-go/rest"
 )
 
-const listedVersion = "42"
+const (
+	listedVersion = "42"
+	listedPods    = 2*pageSize + 1
+)
 
-// podServer serves pods in pages as an API server does, and lets its first listing expire halfway.
+func podList(from, to int) *corev1.PodList {
+	list := &corev1.PodList{ListMeta: metav1.ListMeta{ResourceVersion: listedVersion}}
+	for i := from; i < to; i++ {
+		list.Items = append(list.Items, corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: fmt.Sprint("pod-", i)}})
+	}
+	return list
+}
+
+func encoded(t testing.TB, mediaType string, list *corev1.PodList) []byte {
+	info, _ := runtime.SerializerInfoForMediaType(scheme.Codecs.SupportedMediaTypes(), mediaType)
+	body, err := runtime.Encode(scheme.Codecs.EncoderForVersion(info.Serializer, corev1.SchemeGroupVersion), list)
+	if err != nil {
+		t.Error(err)
+	}
+	return body
+}
+
+// podServer lists pods as an API server does. Its first listing in pages expires halfway.
 type podServer struct {
-	t       *testing.T
-	pods    int
+	t *testing.T
+	// slow cuts every whole list short, as the API server does when its minute is up.
+	slow    bool
 	expired atomic.Bool
 	// watched gets the version from which each watch starts.
 	watched chan string
@@ -30,37 +51,56 @@ type podServer struct {
 
 func (s *podServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	query := r.URL.Query()
-	w.Header().Set("Content-Type", runtime.ContentTypeJSON)
 	if query.Get("fieldSelector") != "status.phase!=Failed" || query.Has("sendInitialEvents") {
 		s.t.Errorf("%s lacks the selector, or asks for a streaming list", r.URL)
 	}
-	if query.Has("watch") {
+	w.Header().Set("Content-Type", runtime.ContentTypeJSON)
+	from, _ := strconv.Atoi(query.Get("continue"))
+	switch {
+	case query.Has("watch"):
 		s.watched <- query.Get("resourceVersion")
 		<-r.Context().Done()
-		return
-	}
-	if query.Has("resourceVersion") || query.Get("limit") != strconv.Itoa(pageSize) {
-		s.t.Errorf("%s may be answered with stale pods, or with all at once", r.URL)
-	}
-	from, _ := strconv.Atoi(query.Get("continue"))
-	if from > 0 && !s.expired.Swap(true) {
+	case query.Has("resourceVersion"):
+		s.t.Errorf("%s may be answered with stale pods", r.URL)
+	case !query.Has("limit"):
+		w.Header().Set("Content-Type", runtime.ContentTypeProtobuf)
+		body := encoded(s.t, runtime.ContentTypeProtobuf, podList(0, listedPods))
+		if s.slow {
+			body = body[:len(body)/2]
+		}
+		_, _ = w.Write(body)
+	case from > 0 && !s.expired.Swap(true):
 		w.WriteHeader(http.StatusGone)
-		return
-	}
-	page := &corev1.PodList{ListMeta: metav1.ListMeta{ResourceVersion: listedVersion}}
-	for i := from; i < min(from+pageSize, s.pods); i++ {
-		page.Items = append(page.Items, corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: fmt.Sprint("pod-", i)}})
-	}
-	if from+pageSize < s.pods {
-		page.Continue = strconv.Itoa(from + pageSize)
-	}
-	if err := scheme.Codecs.LegacyCodec(corev1.SchemeGroupVersion).Encode(page, w); err != nil {
-		s.t.Error(err)
+	default:
+		page := podList(from, min(from+pageSize, listedPods))
+		if from+pageSize < listedPods {
+			page.Continue = strconv.Itoa(from + pageSize)
+		}
+		_, _ = w.Write(encoded(s.t, runtime.ContentTypeJSON, page))
 	}
 }
 
-func TestMirrorIsSyncedOnlyWithEveryPage(t *testing.T) {
-	api := &podServer{t: t, pods: 2*pageSize + 1, watched: make(chan string, 1)}
+func TestMirrorIsSyncedOnlyWithEveryPod(t *testing.T) {
+	for name, slow := range map[string]bool{"at once": false, "in pages": true} {
+		t.Run(name, func(t *testing.T) {
+			api := &podServer{t: t, slow: slow, watched: make(chan string, 1)}
+			summaries := syncedPods(t, api).byName()
+			for i := range listedPods {
+				if name := fmt.Sprint("pod-", i); summaries[name] != name {
+					t.Fatalf("the mirror is synced, but has %q for %s", summaries[name], name)
+				}
+			}
+			if paged := api.expired.Load(); paged != slow {
+				t.Errorf("listed in pages: %t", paged)
+			}
+			if version := <-api.watched; version != listedVersion {
+				t.Errorf("the watch starts from version %q, so it may miss changes since %s", version, listedVersion)
+			}
+		})
+	}
+}
+
+func syncedPods(t *testing.T, api http.Handler) mirror[string] {
 	server := httptest.NewServer(api)
 	t.Cleanup(server.Close)
 	core, err := corev1client.NewForConfig(&rest.Config{Host: server.URL, QPS: -1})
@@ -71,22 +111,10 @@ func TestMirrorIsSyncedOnlyWithEveryPage(t *testing.T) {
 	pods := watch(w, source{client: core.RESTClient(), resource: "pods", fields: "status.phase!=Failed"},
 		func(pod *corev1.Pod) string { return pod.Name }, always[string](Minor))
 	go w.informers[0].informer.RunWithContext(t.Context())
-
 	for deadline := time.Now().Add(2 * time.Minute); w.Synced(nil) != nil; time.Sleep(time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatal(w.Synced(nil))
 		}
 	}
-	summaries := pods.byName()
-	for i := range api.pods {
-		if name := fmt.Sprint("pod-", i); summaries[name] != name {
-			t.Fatalf("the mirror is synced, but has %q for %s", summaries[name], name)
-		}
-	}
-	if !api.expired.Load() {
-		t.Error("no listing failed halfway")
-	}
-	if version := <-api.watched; version != listedVersion {
-		t.Errorf("the watch starts from version %q, so it may miss changes since %s", version, listedVersion)
-	}
+	return pods
 }

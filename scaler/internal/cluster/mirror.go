@@ -67,6 +67,8 @@ type source struct {
 	labels    string
 }
 
+func (s source) narrow(o *metav1.ListOptions) { o.FieldSelector, o.LabelSelector = s.fields, s.labels }
+
 // watch adds a mirror to w. judge says how much a change matters; its first
 // argument is nil for a new object and its second for a deleted one.
 func watch[O any, P interface {
@@ -89,12 +91,10 @@ func watch[O any, P interface {
 		}
 		return &entry[T]{object.GetNamespace(), object.GetName(), object.GetResourceVersion(), summarise(object)}
 	}
-	selected := cache.NewFilteredListWatchFromClient(from.client, from.resource, from.namespace, func(o *metav1.ListOptions) {
-		o.FieldSelector, o.LabelSelector = from.fields, from.labels
-	})
+	selected := cache.NewFilteredListWatchFromClient(from.client, from.resource, from.namespace, from.narrow)
 	store, informer := cache.NewInformerWithOptions(cache.InformerOptions{
 		ObjectType:    P(new(O)),
-		ListerWatcher: pagedLister{selected, toEntry},
+		ListerWatcher: lister{selected, from, func() runtime.Object { return P(new(O)) }, toEntry},
 		Transform: func(item any) (any, error) {
 			if object, ok := item.(runtime.Object); ok {
 				return toEntry(object), nil
