@@ -89,6 +89,9 @@ func NewCluster(env Environment) *Cluster {
 	}
 }
 
+// Reserve makes room for so many pods, which spares a large cluster some copying.
+func (c *Cluster) Reserve(pods int) { c.residents = slices.Grow(c.residents, pods) }
+
 // Add adds a node and the pods that it runs, whether they fit or not.
 func (c *Cluster) Add(n *Node, pods []*Pod) *Host {
 	class, known := c.nodeClasses[n.class]

@@ -70,6 +70,7 @@ func (p *planner) buildModel() {
 		}
 	}
 	p.model = fit.NewCluster(environment)
+	p.model.Reserve(len(p.Cluster.Pods))
 	for _, n := range p.nodes {
 		switch {
 		case n.removal != nil && committed(n.removal.Phase):
