@@ -60,7 +60,9 @@ func (m mirror[T]) byName() map[string]T {
 
 // source says what to watch.
 type source struct {
-	client    cache.Getter
+	client cache.Getter
+	// events is another client for the watch, or nil.
+	events    cache.Getter
 	resource  string
 	namespace string
 	fields    string
@@ -92,6 +94,9 @@ func watch[O any, P interface {
 		return &entry[T]{object.GetNamespace(), object.GetName(), object.GetResourceVersion(), summarise(object)}
 	}
 	selected := cache.NewFilteredListWatchFromClient(from.client, from.resource, from.namespace, from.narrow)
+	if from.events != nil {
+		selected.WatchFuncWithContext = cache.NewFilteredListWatchFromClient(from.events, from.resource, from.namespace, from.narrow).WatchFuncWithContext
+	}
 	store, informer := cache.NewInformerWithOptions(cache.InformerOptions{
 		ObjectType:    P(new(O)),
 		ListerWatcher: lister{selected, from, func() runtime.Object { return P(new(O)) }, toEntry},

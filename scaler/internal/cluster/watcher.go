@@ -18,6 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/serializer"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
+	coordinationv1client "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -76,12 +77,19 @@ func NewWatcher(mgr manager.Manager, options Options) (*Watcher, error) {
 	if err != nil {
 		return nil, err
 	}
+	batched, err := coordinationv1client.NewForConfig(inBatches(config))
+	if err != nil {
+		return nil, err
+	}
 	w := &Watcher{namespace: options.Namespace, notify: options.Notify}
 	w.watchWorkloads(builtIn)
 	w.watchStorage(builtIn)
 
 	core := builtIn.CoreV1().RESTClient()
-	leases := source{client: builtIn.CoordinationV1().RESTClient(), resource: "leases", namespace: w.namespace, labels: reading.Selector().String()}
+	leases := source{
+		client: builtIn.CoordinationV1().RESTClient(), events: batched.RESTClient(),
+		resource: "leases", namespace: w.namespace, labels: reading.Selector().String(),
+	}
 	w.nodes = watch(w, source{client: core, resource: "nodes"}, snapshot.NewNode, nodeChange)
 	w.readings = watch(w, leases, snapshot.NewReading, readingChange)
 	w.groups = watch(w, source{client: ours, resource: "nodegroups"}, lean[*v1alpha1.NodeGroup], groupChange)
