@@ -136,7 +136,8 @@ func (a *agent) pass(ctx context.Context, sample bool) (time.Duration, error) {
 
 func (a *agent) refresh(ctx context.Context) error {
 	node, policies := &corev1.Node{}, &v1alpha1.PressurePolicyList{}
-	if err := errors.Join(a.client.Get(ctx, client.ObjectKey{Name: a.name}, node), a.client.List(ctx, policies)); err != nil {
+	const shared = client.UnsafeDisableDeepCopy // Neither is ever written to.
+	if err := errors.Join(a.client.Get(ctx, client.ObjectKey{Name: a.name}, node, shared), a.client.List(ctx, policies, shared)); err != nil {
 		return err
 	}
 	// The watch may lag behind our own write.

@@ -3,6 +3,7 @@ package agent
 import (
 	"errors"
 	"log/slog"
+	"os"
 	"strconv"
 	"strings"
 
@@ -30,7 +31,10 @@ func newKernel(procfs string) (prometheus.Gatherer, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &nodeExporter{collectors: collectors, names: map[*prometheus.Desc]string{}}, nil
+	// Each read would open five files for each CPU in search of thermal counters, which no flag turns off.
+	// Only that search follows the flag from here on. The rest must have had the real folder, or it panics.
+	err = kingpin.CommandLine.GetFlag("path.sysfs").Model().Value.Set(os.DevNull)
+	return &nodeExporter{collectors: collectors, names: map[*prometheus.Desc]string{}}, err
 }
 
 // Gather is for one goroutine only.
