@@ -3,6 +3,10 @@ package plan
 import (
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
+
+	"spillway.sh/spillway/api/v1alpha1"
+	"spillway.sh/spillway/scaler/internal/fit"
 	"spillway.sh/spillway/scaler/internal/snapshot"
 )
 
@@ -59,6 +63,7 @@ func (p *planner) rehome(n *node, cores float64) *snapshot.Pod {
 	if n.host != nil {
 		p.model.Remove(n.host)
 	}
+	emptied := p.addEmptied(n, movers)
 	n.leaving = true
 	each := p.loadOfEach(n, movers, cores)
 	took := make([]*node, 0, len(movers))
@@ -82,6 +87,9 @@ func (p *planner) rehome(n *node, cores float64) *snapshot.Pod {
 			to.incoming += load
 		}
 	}
+	if emptied != nil {
+		p.model.Remove(emptied)
+	}
 	if each == nil {
 		for _, to := range took {
 			to.incoming = cores
@@ -91,4 +99,15 @@ func (p *planner) rehome(n *node, cores float64) *snapshot.Pod {
 		to.needed, to.spareCores, to.incoming = true, to.spareCores-to.incoming, 0
 	}
 	return nil
+}
+
+// addEmptied models a node as the scheduler sees it during its drain, if that matters to a mover. Tainted and
+// empty, it is still a domain of topology spread, so a pod may fit elsewhere only once the node is gone.
+func (p *planner) addEmptied(n *node, movers []*snapshot.Pod) *fit.Host {
+	if !slices.ContainsFunc(movers, func(pod *snapshot.Pod) bool { return !pod.Fit.Local() }) {
+		return nil
+	}
+	object := *n.Object
+	object.Spec.Taints = append(slices.Clip(object.Spec.Taints), corev1.Taint{Key: v1alpha1.TaintDraining, Effect: corev1.TaintEffectNoSchedule})
+	return p.model.Add(snapshot.NewNode(&object).Fit, nil)
 }
