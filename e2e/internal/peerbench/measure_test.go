@@ -1,0 +1,39 @@
+package peerbench
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"spillway.sh/spillway/e2e/internal/lab"
+)
+
+func TestMain(m *testing.M) { lab.Main(m) }
+
+// It keeps the benchmark working, and asserts nothing about speed.
+func TestSmallestClusterIsMeasured(t *testing.T) {
+	stage, err := NewStage(t.Context(), lab.TestTools(), FewestNodes)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		if err := stage.Close(); err != nil {
+			t.Error(err)
+		}
+	})
+	r, err := stage.Measure(t.Context(), Contender{Name: "Spillway", Agents: true}, Method{Rest: time.Second, Trials: 2})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if len(r.Reactions) != 2 || r.Reactions[0] <= 0 || r.FirstPlan <= 0 || r.PeakMiB <= 0 {
+		t.Errorf("a figure is missing from %+v", r)
+	}
+}
+
+func TestTableGivesThePeersRatio(t *testing.T) {
+	ours := Result{Contender: Contender{Name: "Spillway"}, Reactions: []time.Duration{time.Second, 2 * time.Second, 9 * time.Second}}
+	theirs := Result{Contender: Contender{Name: "CA", Peer: "ca"}, Reactions: []time.Duration{10 * time.Second, 20 * time.Second}}
+	if table, want := Table([]Result{ours, theirs}), "median | 2.00 s | 15.00 s (7.5×) |"; !strings.Contains(table, want) {
+		t.Errorf("%q is not in\n%s", want, table)
+	}
+}
