@@ -78,13 +78,13 @@ func largeMachine(ctx context.Context, c *lab.Cluster) (*lab.Daemon, error) {
 
 func agentAtRest(ctx context.Context, out io.Writer, agent *lab.Daemon, rest time.Duration) error {
 	const writes, requests = "spillway_agent_writes_total", "rest_client_requests_total"
-	if err := idle(ctx, 5*time.Second); err != nil { // It is still setting its clock.
+	if err := lab.Sleep(ctx, 5*time.Second); err != nil { // It is still setting its clock.
 		return err
 	}
 	writesBefore, err1 := agent.Metric(ctx, writes)
 	requestsBefore, err2 := agent.Metric(ctx, requests)
 	before, err3 := agent.Footprint()
-	touched, err4 := agent.TouchedMiB(func() error { return idle(ctx, rest) })
+	touched, err4 := agent.TouchedMiB(func() error { return lab.Sleep(ctx, rest) })
 	after, err5 := agent.Footprint()
 	writesAfter, err6 := agent.Metric(ctx, writes)
 	requestsAfter, err7 := agent.Metric(ctx, requests)
@@ -123,12 +123,4 @@ func agentStarved(ctx context.Context, out io.Writer, c *lab.Cluster, agent *lab
 		fmt.Fprintln(out, "  The machine was busy already, which hides up to 3 s of that time.")
 	}
 	return nil
-}
-
-func idle(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
-	return ctx.Err()
 }

@@ -60,7 +60,7 @@ func (b webhookBench) run(ctx context.Context, out io.Writer, c *lab.Cluster) er
 		return err
 	}
 	roots, err := registeredCAs(ctx, c)
-	if err := errors.Join(err, idle(ctx, 5*time.Second)); err != nil { // It is still setting its clock.
+	if err := errors.Join(err, lab.Sleep(ctx, 5*time.Second)); err != nil { // It is still setting its clock.
 		return err
 	}
 	callers, err := dialCallers(ctx, webhook.ListenAddress, roots, review)

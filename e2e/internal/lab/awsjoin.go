@@ -41,7 +41,7 @@ func (c *Cluster) startJoiner(period time.Duration, list func(context.Context) (
 	j := &joiner{cluster: c, list: list, groups: map[string]Nodes{}, machines: map[string]*machine{}}
 	j.life, j.end = context.WithCancel(c.life)
 	j.running.Go(func() {
-		for pause(j.life, period) {
+		for Sleep(j.life, period) == nil {
 			j.mu.Lock()
 			_ = j.sync("") // A lasting error shows in joined.
 			j.mu.Unlock()
@@ -49,15 +49,6 @@ func (c *Cluster) startJoiner(period time.Duration, list func(context.Context) (
 	})
 	c.background.Go(j.running.Wait)
 	return j
-}
-
-// pause reports whether d passed before ctx ended.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
-	return ctx.Err() == nil
 }
 
 // SetNodes changes how a group's instances appear, for those that start from now on.
@@ -119,7 +110,7 @@ func (j *joiner) note(err error) {
 
 // run is the life of one Node. Writes outlast power, so that none is left in doubt.
 func (j *joiner) run(power context.Context, node Node, nodes Nodes) error {
-	if !pause(power, nodes.JoinAfter) {
+	if Sleep(power, nodes.JoinAfter) != nil {
 		return nil
 	}
 	if err := j.boot(power, node, nodes); err != nil {
@@ -131,7 +122,7 @@ func (j *joiner) run(power context.Context, node Node, nodes Nodes) error {
 			return err
 		}
 	}
-	pause(j.life, nodes.DeleteAfter)
+	_ = Sleep(j.life, nodes.DeleteAfter)
 	return j.cluster.DeleteNode(j.life, node.Name)
 }
 
@@ -143,12 +134,12 @@ func (j *joiner) boot(power context.Context, node Node, nodes Nodes) error {
 	if err := j.cluster.AddNode(j.life, node); err != nil {
 		return err
 	}
-	if node.NotReady && pause(power, nodes.ReadyAfter) {
+	if node.NotReady && Sleep(power, nodes.ReadyAfter) == nil {
 		if err := j.cluster.SetNodeReady(j.life, node.Name, true); err != nil {
 			return err
 		}
 	}
-	if !lateGPUs || !pause(power, nodes.GPUsAfter) {
+	if !lateGPUs || Sleep(power, nodes.GPUsAfter) != nil {
 		return nil
 	}
 	patch := fmt.Appendf(nil, `{"status":{"capacity":{%[1]q:%[2]q},"allocatable":{%[1]q:%[2]q}}}`, GPU, gpus.String())

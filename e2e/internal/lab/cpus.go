@@ -62,7 +62,7 @@ func (c *Cluster) StartCPUs() *CPUs {
 	c.background.Go(func() { pods.RunWithContext(c.life) })
 	c.background.Go(func() { nodes.RunWithContext(c.life) })
 	c.background.Go(func() {
-		for pause(c.life, cpuTick) {
+		for Sleep(c.life, cpuTick) == nil {
 			s.complain(s.tick(time.Now()))
 		}
 	})

@@ -16,7 +16,7 @@ func (c *Cluster) RestartAPIServer(ctx context.Context, downtime time.Duration) 
 	old := c.processes[slices.IndexFunc(c.processes, func(p *Process) bool { return p.Name == name && !p.Exited() })]
 	c.mu.Unlock()
 	old.Kill()
-	pause(ctx, downtime)
+	_ = Sleep(ctx, downtime)
 	address, err := url.Parse(c.Config.Host)
 	if err != nil {
 		return err

@@ -89,7 +89,7 @@ func (s *CPUs) ServeMetrics(ctx context.Context, resolution time.Duration) error
 	server := httptest.NewTLSServer(m.routes())
 	c.background.Go(func() {
 		defer server.Close()
-		for last := s.scrape(); pause(c.life, resolution); {
+		for last := s.scrape(); Sleep(c.life, resolution) == nil; {
 			if next := s.scrape(); next.At.After(last.At) {
 				m.items.Store(new(usageBetween(last, next)))
 				last = next

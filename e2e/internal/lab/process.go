@@ -130,6 +130,15 @@ func (p *Process) WaitFor(ctx context.Context, check func() error) error {
 	return nil
 }
 
+// Sleep returns ctx's error if that ends before d has passed.
+func Sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-ctx.Done():
+	case <-time.After(d):
+	}
+	return ctx.Err()
+}
+
 // Poll calls check until it returns nil. After timeout it returns check's last error.
 func Poll(ctx context.Context, timeout time.Duration, check func() error) error {
 	deadline := time.Now().Add(timeout)

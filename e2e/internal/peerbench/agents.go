@@ -30,7 +30,7 @@ func (s *Stage) startAgents(ctx context.Context) (stop func() error, err error) 
 	go func() {
 		var err error
 		gap, next := reading.Interval/time.Duration(len(leases)), time.Now()
-		for i := 0; err == nil && sleep(life, time.Until(next)) == nil; i, next = (i+1)%len(leases), next.Add(gap) {
+		for i := 0; err == nil && lab.Sleep(life, time.Until(next)) == nil; i, next = (i+1)%len(leases), next.Add(gap) {
 			err = errors.Join(writeReading(&leases[i], s.nodes[i]), s.Client.Update(ctx, &leases[i]))
 		}
 		ended <- err
@@ -44,12 +44,4 @@ func (s *Stage) startAgents(ctx context.Context) (stop func() error, err error) 
 func writeReading(lease *coordinationv1.Lease, node *corev1.Node) error {
 	load := &reading.Load{CPUs: 8, Signal: reading.BusyAndWaiting, BusyPercent: 30 + 20*rand.Float64(), WaitingPercent: new(rand.Float64())}
 	return reading.Write(lease, node, reading.Reading{State: reading.Open, Reason: reason.CPUAvailable, Mode: v1alpha1.ModeSteer, Load: load}, time.Now())
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
-	return ctx.Err()
 }

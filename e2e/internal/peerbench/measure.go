@@ -41,7 +41,7 @@ func (s *Stage) Measure(ctx context.Context, c Contender, method Method) (result
 		}
 		defer func() { err = errors.Join(err, stop()) }()
 	}
-	if err := sleep(ctx, method.Pause); err != nil {
+	if err := lab.Sleep(ctx, method.Pause); err != nil {
 		return result, err
 	}
 	result.Contender = c
@@ -70,12 +70,12 @@ func (s *Stage) Measure(ctx context.Context, c Contender, method Method) (result
 }
 
 func (s *Stage) rest(ctx context.Context, r running, method Method) (millicores, callsPerMinute float64, err error) {
-	if err := sleep(ctx, method.Pause); err != nil {
+	if err := lab.Sleep(ctx, method.Pause); err != nil {
 		return 0, 0, err
 	}
 	began, calls := time.Now(), len(s.sim.Calls())
 	before, err1 := r.Footprint()
-	err2 := sleep(ctx, method.Rest)
+	err2 := lab.Sleep(ctx, method.Rest)
 	after, err3 := r.Footprint()
 	took := time.Since(began)
 	return 1000 * (after.CPU - before.CPU).Seconds() / took.Seconds(), float64(len(s.sim.Calls())-calls) / took.Minutes(), errors.Join(err1, err2, err3)
@@ -83,7 +83,7 @@ func (s *Stage) rest(ctx context.Context, r running, method Method) (millicores,
 
 func (s *Stage) trials(ctx context.Context, r running, method Method) (reactions []time.Duration, err error) {
 	for i := range method.Trials {
-		if err := sleep(ctx, method.Pause); err != nil {
+		if err := lab.Sleep(ctx, method.Pause); err != nil {
 			return nil, err
 		}
 		reaction, err := s.trial(ctx, r, groupName(i))
