@@ -33,7 +33,7 @@ func readList(body io.Reader, each func(item []byte) error) (list metav1.ListMet
 			err = io.ErrUnexpectedEOF
 		}
 	}()
-	r := bufio.NewReader(body)
+	r := bufio.NewReaderSize(body, 256<<10) // HTTP/2 acknowledges each read with a write.
 	left, err := openEnvelope(r)
 	if err != nil {
 		return list, err
