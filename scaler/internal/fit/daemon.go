@@ -107,8 +107,8 @@ func pinToNodeName(spec *corev1.PodSpec) {
 		spec.Affinity = &corev1.Affinity{}
 	}
 	terms := []corev1.NodeSelectorTerm{{}}
-	if a := spec.Affinity.NodeAffinity; a != nil && a.RequiredDuringSchedulingIgnoredDuringExecution != nil {
-		terms = a.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms
+	if required := requiredNodes(spec); required != nil {
+		terms = required.NodeSelectorTerms
 	}
 	for i := range terms {
 		terms[i].MatchFields = append(terms[i].MatchFields, corev1.NodeSelectorRequirement{

@@ -46,11 +46,15 @@ var (
 	emptyTerm = nodeTerm{{invalid: true, text: "an empty node selector term"}}
 )
 
-func internNodeSelector(spec *corev1.PodSpec) *nodeSelector {
-	var required *corev1.NodeSelector
-	if spec.Affinity != nil && spec.Affinity.NodeAffinity != nil {
-		required = spec.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution
+func requiredNodes(spec *corev1.PodSpec) *corev1.NodeSelector {
+	if a := spec.Affinity; a != nil && a.NodeAffinity != nil {
+		return a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution
 	}
+	return nil
+}
+
+func internNodeSelector(spec *corev1.PodSpec) *nodeSelector {
+	required := requiredNodes(spec)
 	var c content
 	c.labels(spec.NodeSelector)
 	if required != nil {

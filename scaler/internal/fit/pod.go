@@ -1,6 +1,7 @@
 package fit
 
 import (
+	"cmp"
 	"maps"
 
 	corev1 "k8s.io/api/core/v1"
@@ -33,13 +34,17 @@ var podPool pool[Pod]
 // nodes, for as long as anyone holds it. It keeps no reference to pod and is
 // safe for concurrent use.
 func NewPod(pod *corev1.Pod) *Pod {
+	tooMany := excess(&pod.Spec)
+	if tooMany != "" {
+		pod = withoutRules(pod)
+	}
 	p := Pod{
 		requests: newResources(resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{
 			// While a resize is under way, a pod holds the larger of its old and new size.
 			UseStatusResources: true,
 			InPlacePodLevelResourcesVerticalScalingEnabled: true,
 		})),
-		unmodelled:  unmodelled(&pod.Spec),
+		unmodelled:  cmp.Or(tooMany, unmodelled(&pod.Spec)),
 		placement:   placement{internNodeSelector(&pod.Spec), internTolerations(pod.Spec.Tolerations)},
 		rules:       internRules(pod),
 		ports:       hostPorts(&pod.Spec),

@@ -17,10 +17,11 @@ func (c *Cluster) spreadTallies(p *Pod) []spreadTally {
 	for _, rule := range p.rules.spread {
 		keys = append(keys, rule.topologyKey)
 	}
+	allKeys := strings.Join(keys, " ")
 	var tallies []spreadTally
 	for i := range p.rules.spread {
 		rule := &p.rules.spread[i]
-		s := scope{key: rule.topologyKey, allKeys: strings.Join(keys, " ")}
+		s := scope{key: rule.topologyKey, allKeys: allKeys}
 		if rule.honorAffinity {
 			s.selector = p.placement.selector
 		}

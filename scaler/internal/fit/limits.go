@@ -1,0 +1,29 @@
+package fit
+
+import corev1 "k8s.io/api/core/v1"
+
+// The model's cost grows with the product of these counts, and the API server bounds only a pod's bytes.
+const maxNodeTerms, maxRules = 1024, 128
+
+// excess names what a pod has too many of, or is empty.
+func excess(spec *corev1.PodSpec) string {
+	affinity, antiAffinity := requiredTerms(spec)
+	switch required := requiredNodes(spec); {
+	case required != nil && len(required.NodeSelectorTerms) > maxNodeTerms:
+		return "more than 1,024 required node selector terms"
+	case len(spec.NodeSelector) > maxRules:
+		return "more than 128 nodeSelector keys"
+	case len(affinity)+len(antiAffinity) > maxRules:
+		return "more than 128 required pod affinity and anti-affinity terms"
+	case len(spec.TopologySpreadConstraints) > maxRules:
+		return "more than 128 spread constraints"
+	}
+	return ""
+}
+
+// withoutRules returns a pod that takes as much room, and costs nothing to read.
+func withoutRules(pod *corev1.Pod) *corev1.Pod {
+	plain := *pod
+	plain.Spec.NodeSelector, plain.Spec.Affinity, plain.Spec.TopologySpreadConstraints = nil, nil, nil
+	return &plain
+}
