@@ -32,8 +32,9 @@ func TestSmallestClusterIsMeasured(t *testing.T) {
 
 func TestTableGivesThePeersRatio(t *testing.T) {
 	ours := Result{Contender: Contender{Name: "Spillway"}, Reactions: []time.Duration{time.Second, 2 * time.Second, 9 * time.Second}}
+	slower := Result{Reactions: []time.Duration{3 * time.Second}}
 	theirs := Result{Contender: Contender{Name: "CA", Peer: "ca"}, Reactions: []time.Duration{10 * time.Second, 20 * time.Second}}
-	if table, want := Table([]Result{ours, theirs}), "median | 2.00 s | 15.00 s (7.5×) |"; !strings.Contains(table, want) {
+	if table, want := Table([]Result{ours, slower, theirs}), "median | 2.00 s | 3.00 s | 15.00 s (7.5×, 5.0×) |"; !strings.Contains(table, want) {
 		t.Errorf("%q is not in\n%s", want, table)
 	}
 }

@@ -23,7 +23,7 @@ var rows = []row{
 	{"AWS calls a minute at rest", "%.1f", func(r Result) float64 { return r.RestCallsPerMinute }},
 }
 
-// Table returns the results in Markdown. A peer's figure comes with its ratio to the first result's.
+// Table returns the results in Markdown. A peer's figure comes with its ratio to each of Spillway's.
 func Table(results []Result) string {
 	var table strings.Builder
 	table.WriteString("| |")
@@ -35,12 +35,22 @@ func Table(results []Result) string {
 		table.WriteString("| " + row.title + " |")
 		for _, result := range results {
 			fmt.Fprintf(&table, " "+row.format, row.of(result))
-			if ours := row.of(results[0]); result.Peer != "" && ours > 0 {
-				fmt.Fprintf(&table, " (%.1f×)", row.of(result)/ours)
-			}
-			table.WriteString(" |")
+			table.WriteString(row.ratios(result, results) + " |")
 		}
 		table.WriteString("\n")
 	}
 	return table.String()
+}
+
+func (r row) ratios(peer Result, results []Result) string {
+	var ratios []string
+	for _, ours := range results {
+		if peer.Peer != "" && ours.Peer == "" && r.of(ours) > 0 {
+			ratios = append(ratios, fmt.Sprintf("%.1f×", r.of(peer)/r.of(ours)))
+		}
+	}
+	if len(ratios) == 0 {
+		return ""
+	}
+	return " (" + strings.Join(ratios, ", ") + ")"
 }
