@@ -8,11 +8,11 @@ import (
 	"sync/atomic"
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 
+	"spillway.sh/spillway/internal/lenient"
 	"spillway.sh/spillway/scaler/internal/plan"
 	"spillway.sh/spillway/scaler/internal/snapshot"
 )
@@ -125,7 +125,7 @@ func decodePods(list *json.Decoder, usage podUsage) error {
 			Timestamp  time.Time
 			Window     metav1.Duration
 			Containers []struct {
-				Usage struct{ CPU resource.Quantity }
+				Usage struct{ CPU lenient.Amount }
 			}
 		}
 		if err := list.Decode(&pod); err != nil {

@@ -40,6 +40,20 @@ func TestUsageThatIsCutShortIsAnError(t *testing.T) {
 	}
 }
 
+func FuzzUsage(f *testing.F) {
+	for _, cpu := range []string{"250m", "1e-999999999", "-1", "9e99"} {
+		f.Add(strings.Replace(podMetrics(1), "250m", cpu, 1))
+	}
+	f.Fuzz(func(t *testing.T, body string) {
+		usage, err := decodeUsage(strings.NewReader(body))
+		for pod, use := range usage {
+			if err == nil && !(0 <= use.Cores && use.Cores < 1e20) {
+				t.Errorf("%q uses %v cores", pod, use.Cores)
+			}
+		}
+	})
+}
+
 func BenchmarkUsage(b *testing.B) {
 	for _, pods := range []int{15_000, 30_000, 150_000} {
 		b.Run(fmt.Sprint("pods=", pods), func(b *testing.B) {

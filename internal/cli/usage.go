@@ -13,6 +13,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/discovery"
+
+	"spillway.sh/spillway/internal/lenient"
 )
 
 const (
@@ -43,7 +45,7 @@ func (s *Session) usage(ctx context.Context) (usage, error) {
 			Metadata   metav1.ObjectMeta
 			Containers []struct {
 				Name  string
-				Usage corev1.ResourceList
+				Usage struct{ CPU lenient.Amount }
 			}
 		}
 	}
@@ -54,7 +56,7 @@ func (s *Session) usage(ctx context.Context) (usage, error) {
 	for _, pod := range list.Items {
 		containers := map[string]int64{}
 		for _, c := range pod.Containers {
-			containers[c.Name] = c.Usage.Cpu().MilliValue()
+			containers[c.Name] = c.Usage.CPU.MilliValue()
 		}
 		used[podName{pod.Metadata.Namespace, pod.Metadata.Name}] = containers
 	}

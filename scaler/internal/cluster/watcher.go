@@ -96,10 +96,18 @@ func NewWatcher(mgr manager.Manager, options Options) (*Watcher, error) {
 	w.policies = watch(w, source{client: ours, resource: "pressurepolicies"},
 		func(p *v1alpha1.PressurePolicy) v1alpha1.PressurePolicy { return *lean(p) }, policyChange)
 	w.priorities = watch(w, source{client: core, resource: "configmaps", fields: "metadata.name=" + compat.PrioritiesName},
-		compat.ReadPriorities, always[*compat.Priorities](Major))
+		w.readPriorities, always[*compat.Priorities](Major))
 	w.peers = watch(w, source{client: core, resource: "configmaps", fields: "metadata.name=" + options.StatusName, labels: "!" + v1alpha1.LabelCreatedFor},
 		compat.ReadPeerStatus, peerChange)
 	return w, nil
+}
+
+// readPriorities returns nil for a namespace that has no say.
+func (w *Watcher) readPriorities(cm *corev1.ConfigMap) *compat.Priorities {
+	if cm.Namespace != w.namespace && cm.Namespace != metav1.NamespaceSystem {
+		return nil
+	}
+	return compat.ReadPriorities(cm)
 }
 
 func (w *Watcher) watchWorkloads(c kubernetes.Interface) {
@@ -197,7 +205,7 @@ func (w *Watcher) Snapshot() *snapshot.Cluster {
 		s.Environment.Claims[client.ObjectKeyFromObject(e.summary)] = e.summary
 	}
 	for e := range w.priorities.entries() {
-		if e.namespace == w.namespace || e.namespace == metav1.NamespaceSystem && s.Priorities == nil {
+		if e.namespace == w.namespace || s.Priorities == nil {
 			s.Priorities = e.summary
 		}
 	}

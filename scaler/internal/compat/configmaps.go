@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"regexp"
+	"regexp/syntax"
 	"slices"
 	"strings"
 	"time"
@@ -19,8 +20,8 @@ import (
 // PrioritiesName is the name of the priority expander's ConfigMap.
 const PrioritiesName = "cluster-autoscaler-priority-expander"
 
-// maxPrioritiesBytes bounds the patterns that each plan may try on each group.
-const maxPrioritiesBytes = 64 << 10
+// These bound the patterns that each plan may try on each group, as written and as compiled.
+const maxPrioritiesBytes, maxCompiledSize = 64 << 10, 256 << 10
 
 // Priorities is the priority expander's ConfigMap, read.
 type Priorities struct {
@@ -51,6 +52,9 @@ func readTiers(text string) ([]tier, error) {
 	if len(text) > maxPrioritiesBytes {
 		return nil, errors.New("it is longer than 64 KiB")
 	}
+	if err := checkAliases(text); err != nil {
+		return nil, err
+	}
 	var byPriority map[int][]string
 	if err := yaml.UnmarshalStrict([]byte(text), &byPriority); err != nil {
 		return nil, err
@@ -59,10 +63,11 @@ func readTiers(text string) ([]tier, error) {
 		return nil, errors.New("it is missing or empty")
 	}
 	var tiers []tier
+	room := maxCompiledSize
 	for _, priority := range slices.Backward(slices.Sorted(maps.Keys(byPriority))) {
 		t := tier{priority: priority}
 		for _, pattern := range byPriority[priority] {
-			compiled, err := regexp.Compile(strings.TrimSpace(pattern))
+			compiled, err := compileWithin(&room, strings.TrimSpace(pattern))
 			if err != nil {
 				return nil, err
 			}
@@ -71,6 +76,18 @@ func readTiers(text string) ([]tier, error) {
 		tiers = append(tiers, t)
 	}
 	return tiers, nil
+}
+
+// compileWithin takes a pattern's size from room before it spends any memory on it.
+func compileWithin(room *int, pattern string) (*regexp.Regexp, error) {
+	parsed, err := syntax.Parse(pattern, syntax.Perl)
+	if err != nil {
+		return nil, err
+	}
+	if *room -= compiledSize(parsed); *room < 0 {
+		return nil, errors.New("its patterns are longer than 256 KiB with their repeats written out")
+	}
+	return regexp.Compile(pattern)
 }
 
 // Of returns the highest priority that matches a group's AWS name.
@@ -135,8 +152,8 @@ var proseGroupName = regexp.MustCompile(`(?m)^\s*Name:\s+(.*\S)`)
 func ReadPeerStatus(cm *corev1.ConfigMap) *PeerStatus {
 	peer := &PeerStatus{Namespace: cm.Namespace}
 	var status Status
-	if err := yaml.Unmarshal([]byte(cm.Data["status"]), &status); err != nil || len(status.NodeGroups) == 0 {
-		for _, match := range proseGroupName.FindAllStringSubmatch(cm.Data["status"], -1) {
+	if text := cm.Data["status"]; checkAliases(text) != nil || yaml.Unmarshal([]byte(text), &status) != nil || len(status.NodeGroups) == 0 {
+		for _, match := range proseGroupName.FindAllStringSubmatch(text, -1) {
 			peer.Groups = append(peer.Groups, match[1])
 		}
 	}

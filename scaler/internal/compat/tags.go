@@ -5,14 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"spillway.sh/spillway/api/v1alpha1"
@@ -67,7 +65,7 @@ func (h *Hints) read(section, name, value string) error {
 		}
 		h.Template.Taints = append(h.Template.Taints, taint)
 	case "resources":
-		quantity, err := readQuantity(value)
+		quantity, err := lenient.Quantity(value)
 		if err != nil {
 			return err
 		}
@@ -78,21 +76,6 @@ func (h *Hints) read(section, name, value string) error {
 		return errors.New("after node-template/ must come label/, taint/, resources/ or autoscaling-options/")
 	}
 	return nil
-}
-
-// An exponent such as e-999999999 would keep the quantity parser busy for hours.
-var longExponent = regexp.MustCompile(`[eE][-+]?[0-9]{3}`)
-
-// maxQuantity, 1Pi, still fits an int64 when it is counted in thousandths.
-const maxQuantity = 1 << 50
-
-func readQuantity(value string) (resource.Quantity, error) {
-	if text := strings.ReplaceAll(value, " ", ""); !longExponent.MatchString(text) {
-		if quantity, err := resource.ParseQuantity(text); err == nil && quantity.Sign() >= 0 && quantity.AsApproximateFloat64() <= maxQuantity {
-			return quantity, nil
-		}
-	}
-	return resource.Quantity{}, fmt.Errorf("%.64q is not a quantity from 0 to 1Pi, such as 100Gi", value)
 }
 
 // readTaint takes the effect in Kubernetes' spelling and in that of EKS (NO_SCHEDULE).
