@@ -110,7 +110,7 @@ func (j *joiner) note(err error) {
 
 // run is the life of one Node. Writes outlast power, so that none is left in doubt.
 func (j *joiner) run(power context.Context, node Node, nodes Nodes) error {
-	if Sleep(power, nodes.JoinAfter) != nil {
+	if !staysOn(power, nodes.JoinAfter) {
 		return nil
 	}
 	if err := j.boot(power, node, nodes); err != nil {
@@ -134,12 +134,12 @@ func (j *joiner) boot(power context.Context, node Node, nodes Nodes) error {
 	if err := j.cluster.AddNode(j.life, node); err != nil {
 		return err
 	}
-	if node.NotReady && Sleep(power, nodes.ReadyAfter) == nil {
+	if node.NotReady && staysOn(power, nodes.ReadyAfter) {
 		if err := j.cluster.SetNodeReady(j.life, node.Name, true); err != nil {
 			return err
 		}
 	}
-	if !lateGPUs || Sleep(power, nodes.GPUsAfter) != nil {
+	if !lateGPUs || !staysOn(power, nodes.GPUsAfter) {
 		return nil
 	}
 	patch := fmt.Appendf(nil, `{"status":{"capacity":{%[1]q:%[2]q},"allocatable":{%[1]q:%[2]q}}}`, GPU, gpus.String())
@@ -195,3 +195,6 @@ func (l *Lab) stopJoiner(j *joiner) {
 		l.T.Error(err)
 	}
 }
+
+// staysOn waits for d, and reports false if the instance is turned off first.
+func staysOn(power context.Context, d time.Duration) bool { return Sleep(power, d) == nil }
