@@ -30,6 +30,9 @@ var safeguards = map[string]safeguard{
 	"safe-to-evict": {
 		"scaler/internal/plan/blockers.go", "found = append(found, blocker{reason.DoNotEvict, pod})", "", promises.MarkersAndBudgetsHold,
 	},
+	"leadership": {
+		"scaler/tenure.go", "renewed == nil || time.Since(*renewed) > tenureTime", "renewed == nil && false", promises.AnyProcessMayDie,
+	},
 	"expiry": {
 		"scaler/internal/plan/blockers.go", "add(reason.LoadUnknown, ", "add(reason.LoadUnknown, false && ", promises.UnknownIsNotZero,
 	},

@@ -1,18 +1,12 @@
 package soak
 
 import (
-	"context"
 	"math/rand/v2"
 	"sync"
 	"syscall"
 	"time"
 
-	coordinationv1 "k8s.io/api/coordination/v1"
-	"k8s.io/utils/ptr"
-	"sigs.k8s.io/controller-runtime/pkg/client"
-
 	"spillway.sh/spillway/e2e/internal/awssim"
-	"spillway.sh/spillway/e2e/internal/lab"
 	"spillway.sh/spillway/e2e/soak/promises"
 )
 
@@ -72,7 +66,8 @@ func (s *soak) lanes() []lane {
 		{25 * time.Second, []fault{
 			{name: "the leader is stopped", strike: s.stopLeader},
 			{name: "the leader is killed as a write lands", strike: s.killLeader},
-			{name: "the leader is frozen until deposed", strike: s.deposeLeader},
+			{name: "the leader is deposed as a write lands", strike: s.deposeAtWrite, slow: true},
+			{name: "the leader is deposed with a write to make", strike: s.deposeWithWorkLeft},
 			{name: "the standby is killed", strike: s.killStandby, slow: true},
 		}},
 		{150 * time.Second, []fault{{name: "the API server is killed", strike: s.restartAPIServer}}},
@@ -148,76 +143,6 @@ func (s *soak) blindAgent(random *rand.Rand) bool {
 		m.unreadable.Store(false)
 	}
 	return ok
-}
-
-// leader waits for one, since the last fault may have left none.
-func (s *soak) leader(random *rand.Rand) (leader *process, found bool) {
-	_ = lab.Poll(s.ctx, lab.Patience, func() error { // That none came is for settle to report.
-		leader, found = pick(random, s.scalers(s.ctx, true))
-		return lab.Want(found, "no scaler leads")
-	})
-	return leader, found
-}
-
-func (s *soak) stopLeader(random *rand.Rand) bool {
-	leader, found := s.leader(random)
-	if found {
-		s.atWrite(awssim.Fault{}, leader, func(p *process) { p.Signal(syscall.SIGTERM) })
-		leader.Stop()
-	}
-	return found
-}
-
-func (s *soak) killLeader(random *rand.Rand) bool {
-	leader, found := s.leader(random)
-	if found {
-		s.atWrite(awssim.Fault{}, leader, func(p *process) { p.Kill() })
-	}
-	return found
-}
-
-// atWrite strikes the leader while it waits for the answer to a write, or without one if none comes.
-func (s *soak) atWrite(f awssim.Fault, leader *process, strike func(*process)) {
-	f.Times = 1
-	hit, end := s.ambush(writes, f, func(awssim.Call) { strike(leader) })
-	if end(); !hit {
-		strike(leader)
-	}
-}
-
-// deposeLeader refuses the write at which it freezes the leader, so that this has one to repeat when it thaws.
-func (s *soak) deposeLeader(random *rand.Rand) bool {
-	leader, found := s.leader(random)
-	if !found {
-		return false
-	}
-	s.atWrite(awssim.Fault{Error: awssim.Throttled}, leader, func(p *process) { p.Signal(syscall.SIGSTOP) })
-	defer leader.Signal(syscall.SIGCONT)
-	first := s.leaseHolder(s.ctx)
-	replaced := first != "" && lab.Poll(s.ctx, lab.Patience, func() error {
-		holder := s.leaseHolder(s.ctx)
-		return lab.Want(holder != first && holder != "" || leader.Exited(), "%s still holds the Lease", first)
-	}) == nil
-	if replaced {
-		leader.deposed.Store(true)
-		// Signatures have whole seconds.
-		s.recorder.with(func(c *promises.Checker) { c.Deposed(leader.id, time.Now().Add(-time.Second)) })
-	}
-	return replaced
-}
-
-func (s *soak) leaseHolder(ctx context.Context) string {
-	var lease coordinationv1.Lease
-	s.fail(s.lab.Client.Get(ctx, client.ObjectKey{Namespace: lab.SystemNamespace, Name: "spillway-scaler"}, &lease))
-	return ptr.Deref(lease.Spec.HolderIdentity, "")
-}
-
-func (s *soak) killStandby(random *rand.Rand) bool {
-	standby, found := pick(random, s.scalers(s.ctx, false))
-	if found {
-		standby.Kill()
-	}
-	return found
 }
 
 func (s *soak) restartAPIServer(random *rand.Rand) bool {

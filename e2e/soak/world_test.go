@@ -23,6 +23,8 @@ import (
 const (
 	maxPodWait = 10 * time.Second
 	reliefAge  = 5 * time.Second
+	// anchorPool always runs a marked pod, so one of its instances always needs protection.
+	anchorPool = "hot"
 
 	policyYAML = `
 apiVersion: spillway.sh/v1alpha1
@@ -178,6 +180,7 @@ func (s *soak) addApps() {
 		})
 	}
 	s.lab.Create(lab.DaemonSet("logs", sized("50m", 0.05, lab.Tolerating("hot"))...))
+	s.lab.Create(lab.Deployment("anchor", 1, sized("10m", 0, lab.Selecting("pool", anchorPool), lab.Tolerating("hot"), neverEvict)...))
 	for _, a := range apps {
 		s.lab.Create(lab.Deployment(a.name, a.first, a.options...))
 	}
