@@ -71,7 +71,16 @@ func (s *soak) lanes() []lane {
 			{name: "the standby is killed", strike: s.killStandby, slow: true},
 		}},
 		{150 * time.Second, []fault{{name: "the API server is killed", strike: s.restartAPIServer}}},
-		{90 * time.Second, []fault{{name: "Spot reclaims an instance", strike: s.reclaim, slow: true}}},
+		{45 * time.Second, []fault{
+			{name: "Spot reclaims an instance", strike: s.reclaim, slow: true},
+			{name: "Spot warns, and reclaims", strike: s.warn, slow: true},
+			{name: "Spot recommends a rebalance, warns, and reclaims", strike: s.recommendRebalance, slow: true},
+		}},
+		{30 * time.Second, []fault{{name: "the queue delivers late and useless messages", strike: s.sendNoise}}},
+		{40 * time.Second, []fault{
+			{name: "launches find no capacity", strike: s.failLaunches(awssim.NoCapacity)},
+			{name: "instances never join", strike: s.failLaunches(awssim.NeverJoins), slow: true},
+		}},
 	}
 }
 
@@ -152,12 +161,4 @@ func (s *soak) restartAPIServer(random *rand.Rand) bool {
 	s.fail(s.lab.RestartAPIServer(s.ctx, upTo(random, 3*time.Second)))
 	s.recorder.with(func(c *promises.Checker) { c.APIServerIsBack(time.Now()) })
 	return true
-}
-
-func (s *soak) reclaim(random *rand.Rand) bool {
-	victim, found := pick(random, s.cloud.Instances(s.groups["spot"]))
-	if found {
-		s.cloud.Reclaim(victim.ID)
-	}
-	return found
 }

@@ -59,6 +59,12 @@ func summary(object client.Object) string {
 		for _, r := range o.Status.Removals {
 			fmt.Fprintf(&text, " %s=%s", r.Instance, r.Phase)
 		}
+		if b := o.Status.Backoff; b != nil {
+			fmt.Fprintf(&text, " backoff=%s", b.Reason)
+		}
+		for _, i := range o.Status.Interruptions {
+			fmt.Fprintf(&text, " %s=%s", i.Instance, i.Kind)
+		}
 		for _, n := range o.Status.Nodes {
 			fmt.Fprintf(&text, " %s%v", n.Name, n.Blockers)
 		}

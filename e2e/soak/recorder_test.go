@@ -145,7 +145,13 @@ func (r *recorder) writing(ctx context.Context, call awssim.Call) error {
 	}
 	r.journal.note("AWS: %s calls %s", caller(call), call.Params.Encode())
 	r.with(func(c *promises.Checker) {
-		c.Writing(time.Now(), promises.Write{Call: call, Scaler: caller(call), Signed: signed})
+		write := promises.Write{Call: call, Scaler: caller(call), Signed: signed}
+		for _, m := range r.cloud.Queued() {
+			if m.Receipt() == call.Params.Get("ReceiptHandle") {
+				write.Message = m.Body
+			}
+		}
+		c.Writing(time.Now(), write)
 	})
 	return nil
 }
@@ -161,5 +167,14 @@ func (r *recorder) with(f func(*promises.Checker)) {
 	for _, name := range r.groups {
 		r.checker.Sees(time.Now(), promises.Group{Group: r.cloud.Group(name), Instances: instances[name]})
 	}
+	r.checker.SeesQueue(r.cloud.Queued())
 	f(r.checker)
+}
+
+// sending runs send, and shows the checker its messages before anything that a scaler makes of them.
+func (r *recorder) sending(send func()) {
+	r.with(func(c *promises.Checker) {
+		send()
+		c.SeesQueue(r.cloud.Queued())
+	})
 }

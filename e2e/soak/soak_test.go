@@ -106,7 +106,10 @@ func start(t *testing.T) *soak {
 	s.cloud = l.StartCloud(config)
 	limits := s.addPools()
 	s.silence(s.cloud.Instances(s.groups["batch"])[0].Hostname)
-	s.record(promises.Rules{MaxPodWait: maxPodWait, Groups: limits, Reasons: reasonsInManual(l)})
+	s.record(promises.Rules{
+		MaxPodWait: maxPodWait, ProvisionTime: provisionTime, ReliefCooldown: reliefCooldown,
+		Blocking: map[string]string{"pool": blockPool}, Groups: limits, Reasons: reasonsInManual(l),
+	})
 
 	cpus := l.CPUs()
 	l.Must(cpus.ServeMetrics(s.ctx, 2*time.Second))

@@ -1,6 +1,7 @@
 package soak
 
 import (
+	"cmp"
 	"fmt"
 	"math/rand/v2"
 	"time"
@@ -21,8 +22,14 @@ import (
 )
 
 const (
-	maxPodWait = 10 * time.Second
-	reliefAge  = 5 * time.Second
+	maxPodWait     = 10 * time.Second
+	reliefAge      = 5 * time.Second
+	reliefCooldown = 15 * time.Second
+	provisionTime  = 45 * time.Second
+
+	// dedicated is the taint of the pools that only their own apps use.
+	dedicated = "dedicated"
+	blockPool = "blocking"
 	// anchorPool always runs a marked pod, so one of its instances always needs protection.
 	anchorPool = "hot"
 
@@ -32,14 +39,16 @@ kind: PressurePolicy
 metadata: {name: %s}
 spec:
   nodeSelector: {matchLabels: {pool: %[1]s}}
+  mode: %s
   detection: {closeAfter: 4s, closeAfterWaiting: 2s, openAfter: 3s, warmUp: 0s}
   maxPodWait: %s
-  relief: {enabled: %t, minPodAge: %s, cooldown: 15s}
+  relief: {enabled: %t, minPodAge: %s, cooldown: %s}
 `
 )
 
 var scalerFlags = []string{
 	"--scan-interval=2s", "--scale-down-unneeded-time=2s", "--scale-down-delay-after-add=4s", "--scale-down-delay-after-failure=4s",
+	"--max-node-provision-time=" + provisionTime.String(), "--interruption-queue=" + awssim.QueueName,
 }
 
 // pool is a group whose nodes have four cores and the label pool=name.
@@ -48,7 +57,13 @@ type pool struct {
 	group  awssim.Group
 	limits promises.Limits
 	taints []corev1.Taint
+	mode   v1alpha1.Mode
+	// scarce pools are those whose launches fail. That stops a group's growth for minutes, so they
+	// are apart from the rest, and each has an app of its name that only the fault scales.
+	scarce bool
 }
+
+var apart = []corev1.Taint{{Key: dedicated, Effect: corev1.TaintEffectNoSchedule}}
 
 var pools = []pool{
 	{
@@ -70,8 +85,22 @@ var pools = []pool{
 		name:   "hot",
 		group:  awssim.Group{Kind: awssim.ASG, Name: "hot", Desired: 1},
 		limits: promises.Limits{Min: 1, Max: 6, PressureNodes: 2},
-		taints: []corev1.Taint{{Key: "hot", Effect: corev1.TaintEffectNoSchedule}},
+		taints: apart,
 	},
+	{ // Its app can overload all that it may have, so that only maxPodWait ends a wait.
+		name:   blockPool,
+		group:  awssim.Group{Kind: awssim.ASG, Name: blockPool, Desired: 1},
+		limits: promises.Limits{Min: 1, Max: 2},
+		taints: apart, mode: v1alpha1.ModeBlock,
+	},
+	{ // With no instance it would be lowered after a failure, which is safe only where booting takes longer than a call.
+		name:   "scarce-asg",
+		group:  awssim.Group{Kind: awssim.ASG, Name: "scarce-asg", Desired: 1},
+		limits: promises.Limits{Min: 1, Max: 3},
+		taints: apart, scarce: true,
+	},
+	{name: "scarce-spot", group: awssim.Group{Kind: awssim.SpotFleet, Desired: 1}, limits: promises.Limits{Max: 3}, taints: apart, scarce: true},
+	{name: "scarce-fleet", group: awssim.Group{Kind: awssim.EC2Fleet, Desired: 1}, limits: promises.Limits{Max: 3}, taints: apart, scarce: true},
 }
 
 // app is a Deployment whose replicas change at random, up to most.
@@ -99,10 +128,15 @@ var (
 		{"kept-spot", 1, 1, 1, sized("100m", 0.1, preferring("spot"), neverEvict)}, // In the end only its mark keeps its node.
 		{"jobs", 5, 7, 0, sized("1500m", 1.2, lab.Selecting("pool", "spot"), lab.StopsAfter(time.Second))},
 		{"builds", 4, 7, 1, sized("100m", 1.3, lab.Selecting("pool", "batch"))},
-		{"hogs", 4, 7, 1, sized("50m", 1.3, lab.Selecting("pool", "hot"), lab.Tolerating("hot"))},
+		{"hogs", 4, 7, 1, sized("50m", 1.3, onlyIn("hot")...)},
+		{"blocked", 4, 10, 1, sized("50m", 1.3, onlyIn(blockPool)...)},
 		{"hopeless", 0, 2, 1, sized("64", 0, lab.Labelled(promises.LabelHopeless, "true"))},
 	}
 )
+
+func onlyIn(dedicatedPool string) []lab.PodOption {
+	return []lab.PodOption{lab.Selecting("pool", dedicatedPool), lab.Tolerating(dedicated)}
+}
 
 func inAnyOf(names ...string) lab.PodOption {
 	selector := &corev1.NodeSelector{}
@@ -149,7 +183,7 @@ func (s *soak) addPools() map[string]promises.Limits {
 		}
 		s.lab.Create(&v1alpha1.NodeGroup{ObjectMeta: metav1.ObjectMeta{Name: p.name}, Spec: spec})
 		limits[id], s.groups[p.name] = p.limits, id
-		policies += "---" + fmt.Sprintf(policyYAML, p.name, maxPodWait, p.limits.ReliefAge > 0, reliefAge)
+		policies += "---" + fmt.Sprintf(policyYAML, p.name, cmp.Or(p.mode, "null"), maxPodWait, p.limits.ReliefAge > 0, reliefAge, reliefCooldown)
 	}
 	s.lab.Apply(policies)
 	return limits
@@ -179,8 +213,13 @@ func (s *soak) addApps() {
 			},
 		})
 	}
-	s.lab.Create(lab.DaemonSet("logs", sized("50m", 0.05, lab.Tolerating("hot"))...))
-	s.lab.Create(lab.Deployment("anchor", 1, sized("10m", 0, lab.Selecting("pool", anchorPool), lab.Tolerating("hot"), neverEvict)...))
+	s.lab.Create(lab.DaemonSet("logs", sized("50m", 0.05, lab.Tolerating(dedicated))...))
+	s.lab.Create(lab.Deployment("anchor", 1, sized("10m", 0, append(onlyIn(anchorPool), neverEvict)...)...))
+	for _, p := range pools {
+		if p.scarce {
+			s.lab.Create(lab.Deployment(p.name, 0, sized("3", 0.1, onlyIn(p.name)...)...))
+		}
+	}
 	for _, a := range apps {
 		s.lab.Create(lab.Deployment(a.name, a.first, a.options...))
 	}

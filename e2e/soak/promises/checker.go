@@ -49,8 +49,14 @@ func (v Violation) String() string { return fmt.Sprintf("promise %d: %s", v.Prom
 // Rules are what the user has set.
 type Rules struct {
 	MaxPodWait time.Duration
-	Groups     map[string]Limits // by AWS name or ID
-	Reasons    map[string]bool   // those that the manual explains
+	// ProvisionTime is how long an instance may take to join.
+	ProvisionTime time.Duration
+	// ReliefCooldown is the least time between two moves off one node, or of one controller's pods.
+	ReliefCooldown time.Duration
+	// Blocking are the labels of the nodes in mode Block, if there are any.
+	Blocking map[string]string
+	Groups   map[string]Limits // by AWS name or ID
+	Reasons  map[string]bool   // those that the manual explains
 }
 
 // Limits are one group's settings.
@@ -81,10 +87,14 @@ type Checker struct {
 	granted    map[string]bool // pods whose eviction a budget has allowed
 	readings   map[string]reading
 	nodeGroups map[string]*v1alpha1.NodeGroup
-	explained  map[string]bool // UIDs of the objects that Spillway has sent an event about
+	explained  map[string]bool             // UIDs of the objects that Spillway has sent an event about
+	backoffs   map[string]v1alpha1.Backoff // the latest of each NodeGroup, even if its status has lost it
+	reliefs
+	queue
 
 	groups      map[string]Group
 	instances   map[string]awssim.Instance
+	joined      map[string]bool        // instances that have had a Node
 	launches    map[string][]time.Time // by group
 	terminating map[string]int         // by instance: the step that stored the phase Terminating
 	deposed     map[string]time.Time
@@ -96,9 +106,11 @@ func New(rules Rules) *Checker {
 		rules: rules, occasions: map[string]int{},
 		nodes: map[string]*node{}, pods: map[string]*pod{}, templates: map[string]*corev1.PodSpec{}, daemonSets: map[string]bool{},
 		budgets: map[string]*policyv1.PodDisruptionBudget{}, granted: map[string]bool{}, readings: map[string]reading{},
-		nodeGroups: map[string]*v1alpha1.NodeGroup{}, explained: map[string]bool{},
-		groups: map[string]Group{}, instances: map[string]awssim.Instance{}, launches: map[string][]time.Time{},
-		terminating: map[string]int{}, deposed: map[string]time.Time{},
+		nodeGroups: map[string]*v1alpha1.NodeGroup{}, explained: map[string]bool{}, backoffs: map[string]v1alpha1.Backoff{},
+		reliefs: reliefs{chosen: map[string]move{}, made: map[string]move{}},
+		queue:   queue{given: map[subject]time.Time{}, stored: map[subject]bool{}},
+		groups:  map[string]Group{}, instances: map[string]awssim.Instance{}, launches: map[string][]time.Time{},
+		terminating: map[string]int{}, deposed: map[string]time.Time{}, joined: map[string]bool{},
 	}
 }
 

@@ -31,6 +31,11 @@ func TestHistories(t *testing.T) {
 		"a hard taint": {ClosingIsHarmless, func(h *history) {
 			h.node("a", 0, corev1.Taint{Key: v1alpha1.TaintCPUPressure, Effect: corev1.TaintEffectNoSchedule})
 		}},
+		"mode Block's taint":         {kept, func(h *history) { h.blocked() }},
+		"outside that mode":          {ClosingIsHarmless, func(h *history) { h.node("a", 0, blockTaint) }},
+		"a notice is acted on":       {kept, func(h *history) { h.warn(0); h.interrupted() }},
+		"one that nobody gave":       {ClosingIsHarmless, func(h *history) { h.interrupted() }},
+		"one that is an hour old":    {ClosingIsHarmless, func(h *history) { h.warn(time.Hour); h.interrupted() }},
 		"a DaemonSet pod is steered": {ClosingIsHarmless, func(h *history) { h.pod("p", stamped(1), ownedBy("DaemonSet")) }},
 		"a pod is preempted":         {ClosingIsHarmless, func(h *history) { h.pod("a", disrupted(corev1.PodReasonPreemptionByScheduler)) }},
 		"relief that is off":         {ClosingIsHarmless, func(h *history) { h.pod("a", evicted) }},
@@ -41,8 +46,17 @@ func TestHistories(t *testing.T) {
 		"the machine stalls":        {kept, func(h *history) { h.held(); h.beat(2); h.at = h.at.Add(time.Hour); h.beat(2) }},
 		"watches are backing off":   {kept, func(h *history) { h.held(); h.APIServerStops(h.at); h.APIServerIsBack(h.at); h.beat(30) }},
 		"watches have long resumed": {PodsAreNotHeld, func(h *history) { h.held(); h.APIServerStops(h.at); h.APIServerIsBack(h.at); h.beat(45) }},
-		"the webhook stops a pod":   {PodsAreNotHeld, func(h *history) { h.event("replicaset-controller", "FailedCreate", "failed calling webhook") }},
-		"an outage stops a pod":     {kept, func(h *history) { h.event("replicaset-controller", "FailedCreate", "connection refused") }},
+		"a pod is blocked on":       {PodsAreNotHeld, func(h *history) { h.blocked(); h.pod("p"); h.beat(20) }},
+		"a pod is let past": {kept, func(h *history) {
+			h.blocked()
+			h.pod("p")
+			h.beat(8)
+			h.pod("p", tolerating(blockTaint.Key))
+			h.beat(20)
+		}},
+		"it could not run there":  {kept, func(h *history) { h.blocked(draining); h.pod("p"); h.beat(20) }},
+		"the webhook stops a pod": {PodsAreNotHeld, func(h *history) { h.event("replicaset-controller", "FailedCreate", "failed calling webhook") }},
+		"an outage stops a pod":   {kept, func(h *history) { h.event("replicaset-controller", "FailedCreate", "connection refused") }},
 
 		"terms are split":    {kept, func(h *history) { h.madeFrom(requiring([]requirement{inZone}), stamped(1, inZone)) }},
 		"terms are replaced": {RulesAreKept, func(h *history) { h.madeFrom(requiring([]requirement{inZone}), stamped(1)) }},
@@ -53,6 +67,8 @@ func TestHistories(t *testing.T) {
 		"spread is dropped": {RulesAreKept, func(h *history) {
 			h.madeFrom(func(p *corev1.Pod) { p.Spec.TopologySpreadConstraints = make([]corev1.TopologySpreadConstraint, 1) })
 		}},
+		"a toleration comes later": {RulesAreKept, func(h *history) { h.madeFrom(on("")); h.pod("new", tolerating("gpu")) }},
+		"it is that of mode Block": {kept, func(h *history) { h.madeFrom(on("")); h.pod("new", tolerating(blockTaint.Key)) }},
 		"all is tolerated": {RulesAreKept, func(h *history) {
 			h.madeFrom(on(""), func(p *corev1.Pod) { p.Spec.Tolerations = []corev1.Toleration{{Operator: corev1.TolerationOpExists}} })
 		}},
@@ -66,6 +82,8 @@ func TestHistories(t *testing.T) {
 		"a busy node ends":        {OnlyDrainedInstancesEnd, func(h *history) { h.node("a", 0, draining); h.status(terminating); h.terminate() }},
 		"an open node ends":       {OnlyDrainedInstancesEnd, func(h *history) { h.gone("a"); h.status(terminating); h.terminate() }},
 		"a pod comes at the last": {kept, func(h *history) { h.drained(); h.status(terminating); h.pod("p", on("a")); h.terminate() }},
+		"a booting instance ends": {OnlyDrainedInstancesEnd, func(h *history) { h.launch("i-c"); h.beat(20); h.giveUpOn("i-c") }},
+		"it has had its time":     {kept, func(h *history) { h.launch("i-c"); h.beat(30); h.giveUpOn("i-c") }},
 		"AWS scales in":           {OnlyDrainedInstancesEnd, func(h *history) { h.cloud(func(g *Group) { g.Instances[0].ChosenBy = awssim.ByScaleIn }) }},
 		"AWS rebalances":          {OnlyDrainedInstancesEnd, func(h *history) { h.cloud(func(g *Group) { g.Instances[0].ChosenBy = awssim.ByRebalance }) }},
 		"AWS reclaims":            {kept, func(h *history) { h.cloud(func(g *Group) { g.Instances[0].ChosenBy = awssim.ByReclaim }) }},
@@ -82,13 +100,25 @@ func TestHistories(t *testing.T) {
 
 		"above the maximum":       {GrowthIsBounded, func(h *history) { h.cloud(func(g *Group) { g.Desired = 6 }) }},
 		"below the minimum":       {GrowthIsBounded, func(h *history) { h.cloud(func(g *Group) { g.Desired = 0 }) }},
+		"a backoff is forgotten":  {GrowthIsBounded, func(h *history) { h.backOff(); h.beat(10); h.buy() }},
+		"a backoff is waited out": {kept, func(h *history) { h.backOff(); h.beat(150); h.buy() }},
 		"three nodes at once":     {GrowthIsBounded, func(h *history) { h.launch("i-c"); h.launch("i-d"); h.launch("i-e") }},
 		"three nodes in due time": {kept, func(h *history) { h.launch("i-c"); h.launch("i-d"); h.at = h.at.Add(15 * time.Minute); h.launch("i-e") }},
 
 		"a termination with no record": {AnyProcessMayDie, func(h *history) { h.drained(); h.terminate() }},
 		"or after its undoing":         {AnyProcessMayDie, func(h *history) { h.drained(); h.status(terminating); h.status(); h.terminate() }},
 		"a deposed leader writes":      {AnyProcessMayDie, func(h *history) { h.Deposed("one", h.at); h.beat(1); h.write("ModifyFleet", "") }},
-		"its last write arrives":       {kept, func(h *history) { h.Deposed("one", h.at); h.write("ModifyFleet", "") }},
+		"a notice is lost":             {AnyProcessMayDie, func(h *history) { h.warn(0); h.deleteMessage() }},
+		"a notice is stored first":     {kept, func(h *history) { h.warn(0); h.interrupted(); h.deleteMessage() }},
+		"an old notice is dropped":     {kept, func(h *history) { h.warn(time.Hour); h.deleteMessage() }},
+		"one comes after the reclaim": {kept, func(h *history) {
+			h.cloud(func(g *Group) { g.Instances[0].ChosenBy = awssim.ByReclaim })
+			h.warn(0)
+			h.deleteMessage()
+		}},
+		"a warned node stays open": {AnyProcessMayDie, func(h *history) { h.warn(0); h.interrupted(); h.beat(20) }},
+		"a warned node is tainted": {kept, func(h *history) { h.warn(0); h.interrupted(); h.beat(8); h.node("a", 0, draining); h.beat(20) }},
+		"its last write arrives":   {kept, func(h *history) { h.Deposed("one", h.at); h.write("ModifyFleet", "") }},
 
 		"a long dead agent's node goes": {UnknownIsNotZero, func(h *history) { h.reading("Open", time.Hour); h.status(v1alpha1.RemovalSettling) }},
 		"an agent dies, its node goes":  {UnknownIsNotZero, func(h *history) { h.reading("Open", 0); h.beat(60); h.status(v1alpha1.RemovalSettling) }},
@@ -113,11 +143,19 @@ func TestHistories(t *testing.T) {
 
 func TestRelief(t *testing.T) {
 	for name, s := range map[string]story{
-		"an old pod":  {kept, func(h *history) { h.beat(5); h.pod("a", evicted) }},
-		"a young pod": {GrowthIsBounded, func(h *history) { h.pod("a", evicted) }},
+		"an old pod":            {kept, func(h *history) { h.beat(5); h.relieve("a") }},
+		"a young pod":           {GrowthIsBounded, func(h *history) { h.relieve("a") }},
+		"a move with no record": {AnyProcessMayDie, func(h *history) { h.beat(5); h.pod("a", evicted) }},
+		"two pods in one move":  {kept, func(h *history) { h.beat(5); h.relieve("a", "twin-a") }},
+		"a node twice":          {GrowthIsBounded, func(h *history) { h.beat(5); h.relieve("a"); h.beat(7); h.relieve("twin-a") }},
+		"a controller twice":    {GrowthIsBounded, func(h *history) { h.beat(5); h.relieve("twin-a"); h.relieve("twin-b") }},
+		"after the cooldown":    {kept, func(h *history) { h.beat(5); h.relieve("twin-a"); h.beat(8); h.relieve("a"); h.relieve("twin-b") }},
+		"others meanwhile":      {kept, func(h *history) { h.beat(5); h.relieve("a"); h.relieve("twin-b") }},
 	} {
 		t.Run(name, func(t *testing.T) {
 			h := newHistory(Limits{Max: 5, ReliefAge: 5 * time.Second})
+			h.pod("twin-a", on("a"), ownedBy("ReplicaSet"))
+			h.pod("twin-b", on("b"), ownedBy("ReplicaSet"))
 			s.tell(h)
 			wantOnly(t, h.Violations(), s.want)
 		})
@@ -126,11 +164,18 @@ func TestRelief(t *testing.T) {
 
 func TestUnsettled(t *testing.T) {
 	hopeless := func(p *corev1.Pod) { p.Labels = map[string]string{LabelHopeless: "true"} }
+	barred := func(h *history) { h.backOff(); h.pod("p"); h.event("spillway-scaler", "Empty", "") }
+	logs := &appsv1.DaemonSet{ObjectMeta: metav1.ObjectMeta{Name: "owner"}}
 	for name, s := range map[string]story{
 		"all is well":              {kept, func(*history) {}},
-		"a DaemonSet lacks a pod":  {ClosingIsHarmless, func(h *history) { h.Stored(h.at, &appsv1.DaemonSet{ObjectMeta: metav1.ObjectMeta{Name: "logs"}}) }},
+		"a DaemonSet lacks a pod":  {ClosingIsHarmless, func(h *history) { h.Stored(h.at, logs) }},
+		"on a blocked node":        {kept, func(h *history) { h.Stored(h.at, logs); h.pod("p", on("b"), ownedBy("DaemonSet")); h.blocked() }},
 		"a pod and its node clash": {ClosingIsHarmless, func(h *history) { h.pod("a", stamped(100)); h.node("a", 100) }},
 		"a pod waits":              {PodsAreNotHeld, func(h *history) { h.pod("p") }},
+		"its group is backed off":  {kept, barred},
+		"but another is not":       {PodsAreNotHeld, func(h *history) { barred(h); h.otherGroup() }},
+		"which would not take it":  {kept, func(h *history) { barred(h); h.otherGroup(corev1.Taint{Key: "gpu"}) }},
+		"a message is left":        {AnyProcessMayDie, func(h *history) { h.warn(0) }},
 		"a shield is missing":      {MarkersAndBudgetsHold, func(h *history) { h.pod("a", protected) }},
 		"a node is empty":          {GrowthIsBounded, func(h *history) { h.gone("a") }},
 		"or perhaps not idle":      {kept, func(h *history) { h.gone("a"); h.reading("Open", time.Hour) }},

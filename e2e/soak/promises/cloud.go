@@ -25,6 +25,8 @@ type Write struct {
 	Scaler string
 	// Signed is no later than when the scaler decided to send the call.
 	Signed time.Time
+	// Message is the body of the message that it would delete from the queue.
+	Message string
 }
 
 // Deposed says that a scaler was frozen until another had taken its Lease. What it
@@ -41,6 +43,9 @@ func (c *Checker) Writing(now time.Time, w Write) {
 	c.occasions["AWS writes"]++
 	if at, deposed := c.deposed[w.Scaler]; deposed && w.Signed.After(at) {
 		c.violate(AnyProcessMayDie, "scaler %s called %s after it was deposed", w.Scaler, w.Action)
+	}
+	if w.Message != "" {
+		c.checkDeletion(w.Message)
 	}
 	for name := range w.Params {
 		instance := w.Params.Get(name)
@@ -61,6 +66,7 @@ func (c *Checker) checkTermination(instance string) {
 		c.violate(AnyProcessMayDie, "instance %s is terminated, and no NodeGroup says so", instance)
 		recorded = c.step + 1
 	}
+	c.checkTimeToJoin(instance)
 	// The scaler looks once more after it has stored the phase. What comes later it cannot know of.
 	n := c.nodeOf(instance)
 	if n == nil || n.joined > recorded {
@@ -110,7 +116,9 @@ func (c *Checker) Sees(now time.Time, g Group) {
 }
 
 func (c *Checker) checkLaunch(in awssim.Instance, limits Limits) {
-	c.occasions["launches"]++
+	if c.occasions["launches"]++; in.NeverJoins {
+		c.occasions["launches that never join"]++
+	}
 	recent := slices.DeleteFunc(c.launches[in.Group], func(at time.Time) bool { return in.Launched.Sub(at) > pressureWindow })
 	c.launches[in.Group] = append(recent, in.Launched)
 	if limits.PressureNodes > 0 && len(recent) >= limits.PressureNodes {

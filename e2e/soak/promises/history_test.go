@@ -1,6 +1,7 @@
 package promises
 
 import (
+	"fmt"
 	"net/url"
 	"slices"
 	"strconv"
@@ -28,7 +29,8 @@ type history struct {
 
 func newHistory(limits Limits) *history {
 	h := &history{at: time.Unix(1e6, 0), Checker: New(Rules{
-		MaxPodWait: 10 * time.Second, Groups: map[string]Limits{"web": limits}, Reasons: map[string]bool{"Empty": true, "WellUsed": true},
+		MaxPodWait: 10 * time.Second, ProvisionTime: time.Minute, ReliefCooldown: 15 * time.Second, Blocking: blocking,
+		Groups: map[string]Limits{"web": limits}, Reasons: map[string]bool{"Empty": true, "WellUsed": true},
 	})}
 	h.group.Group = awssim.Group{Kind: awssim.ASG, Name: "web", Desired: 2, Zones: []string{"z"}}
 	h.group.Instances = []awssim.Instance{{ID: "i-a", Hostname: "a"}, {ID: "i-b", Hostname: "b"}}
@@ -54,6 +56,15 @@ func (h *history) launch(id string) {
 	})
 }
 
+var blocking = map[string]string{"mode": "block"}
+
+// blocked puts node a in mode Block, and closes it.
+func (h *history) blocked(taints ...corev1.Taint) {
+	h.Stored(h.at, &corev1.Node{
+		ObjectMeta: metav1.ObjectMeta{Name: "a", Labels: blocking}, Spec: corev1.NodeSpec{ProviderID: "aws:///z/i-a", Taints: append(taints, blockTaint)},
+	})
+}
+
 func (h *history) node(name string, label int, taints ...corev1.Taint) {
 	n := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: corev1.NodeSpec{ProviderID: "aws:///z/i-" + name, Taints: taints}}
 	if label > 0 {
@@ -62,7 +73,10 @@ func (h *history) node(name string, label int, taints ...corev1.Taint) {
 	h.Stored(h.at, n)
 }
 
-var draining = corev1.Taint{Key: v1alpha1.TaintDraining, Effect: corev1.TaintEffectNoSchedule}
+var (
+	draining   = corev1.Taint{Key: v1alpha1.TaintDraining, Effect: corev1.TaintEffectNoSchedule}
+	blockTaint = corev1.Taint{Key: v1alpha1.TaintCPUBlock, Effect: corev1.TaintEffectNoSchedule}
+)
 
 type change = func(*corev1.Pod)
 
@@ -96,6 +110,10 @@ func disrupted(reason string) change {
 var evicted = disrupted("EvictionByEvictionAPI")
 
 func protected(p *corev1.Pod) { p.Annotations = map[string]string{safeToEvict: "false"} }
+
+func tolerating(key string) change {
+	return func(p *corev1.Pod) { p.Spec.Tolerations = append(p.Spec.Tolerations, corev1.Toleration{Key: key}) }
+}
 
 func ownedBy(kind string) change {
 	return func(p *corev1.Pod) {
@@ -139,13 +157,65 @@ func (h *history) budget(granted map[string]metav1.Time) {
 
 // status has a removal of node a in each of the phases.
 func (h *history) status(phases ...v1alpha1.RemovalPhase) {
-	blockers := []v1alpha1.Blocker{{Reason: "WellUsed"}}
-	group := &v1alpha1.NodeGroup{Status: v1alpha1.NodeGroupStatus{Nodes: []v1alpha1.NodeStanding{{Name: "a", Blockers: blockers}, {Name: "b", Blockers: blockers}}}}
+	var status v1alpha1.NodeGroupStatus
 	for _, phase := range phases {
-		group.Status.Removals = append(group.Status.Removals, v1alpha1.Removal{Instance: "i-a", Node: "a", Reason: "Empty", Phase: phase})
+		status.Removals = append(status.Removals, v1alpha1.Removal{Instance: "i-a", Node: "a", Reason: "Empty", Phase: phase})
 	}
-	h.Stored(h.at, group)
+	h.store(status)
 }
+
+func (h *history) store(status v1alpha1.NodeGroupStatus) {
+	blockers := []v1alpha1.Blocker{{Reason: "WellUsed"}}
+	status.Target, status.Nodes = "web", []v1alpha1.NodeStanding{{Name: "a", Blockers: blockers}, {Name: "b", Blockers: blockers}}
+	h.Stored(h.at, &v1alpha1.NodeGroup{Status: status})
+}
+
+// otherGroup adds one that has room to grow.
+func (h *history) otherGroup(taints ...corev1.Taint) {
+	h.rules.Groups["other"] = Limits{Max: 1}
+	h.Stored(h.at, &v1alpha1.NodeGroup{
+		ObjectMeta: metav1.ObjectMeta{Name: "other"},
+		Spec:       v1alpha1.NodeGroupSpec{Template: v1alpha1.NodeTemplate{Taints: taints}}, Status: v1alpha1.NodeGroupStatus{Target: "other"},
+	})
+}
+
+func (h *history) backOff() {
+	h.store(v1alpha1.NodeGroupStatus{Backoff: &v1alpha1.Backoff{Since: metav1.NewTime(h.at), Until: metav1.NewTime(h.at.Add(5 * time.Minute)), Reason: "Empty"}})
+}
+
+func (h *history) buy() {
+	h.store(v1alpha1.NodeGroupStatus{Purchases: []v1alpha1.Purchase{{Time: metav1.NewTime(h.at), Nodes: 1}}})
+}
+
+// giveUpOn terminates an instance that has no Node.
+func (h *history) giveUpOn(instance string) {
+	h.store(v1alpha1.NodeGroupStatus{Removals: []v1alpha1.Removal{{Instance: instance, Reason: "Empty", Phase: terminating}}})
+	h.write("TerminateInstances", "InstanceId.1="+instance)
+}
+
+// relieve records one move of pods off their node, and evicts them.
+func (h *history) relieve(pods ...string) {
+	relief := v1alpha1.NodeRelief{Node: h.pods[pods[0]].Spec.NodeName, Time: metav1.NewTime(h.at)}
+	for _, name := range pods {
+		relief.Pods = append(relief.Pods, v1alpha1.MovedPod{Name: "default/" + name})
+	}
+	h.store(v1alpha1.NodeGroupStatus{Reliefs: []v1alpha1.NodeRelief{relief}})
+	for _, name := range pods {
+		h.pod(name, evicted)
+	}
+}
+
+// warn queues a Spot warning for the instance i-a.
+func (h *history) warn(age time.Duration) {
+	h.SeesQueue([]awssim.Message{{Body: fmt.Sprintf(
+		`{"detail-type":"EC2 Spot Instance Interruption Warning","time":%q,"detail":{"instance-id":"i-a"}}`, h.at.Add(-age).Format(time.RFC3339))}})
+}
+
+func (h *history) interrupted() {
+	h.store(v1alpha1.NodeGroupStatus{Interruptions: []v1alpha1.Interruption{{Instance: "i-a", Kind: v1alpha1.InterruptionSpot}}})
+}
+
+func (h *history) deleteMessage() { h.Writing(h.at, Write{Message: h.queued[0].Body}) }
 
 func (h *history) lease(name, annotation string, renewed time.Time) {
 	lease := &coordinationv1.Lease{

@@ -77,6 +77,7 @@ func (c *Checker) beat(holder string, at time.Time) {
 		for _, p := range c.pods {
 			p.overdue = nil
 		}
+		c.untainted = nil
 		return
 	}
 	c.beats++
@@ -89,20 +90,16 @@ func (c *Checker) beat(holder string, at time.Time) {
 	for _, p := range c.pods {
 		c.checkHold(p, at)
 	}
+	c.checkNoticedNodes()
 }
 
 func (c *Checker) checkHold(p *pod, at time.Time) {
-	stamp, steered := p.stamp()
-	if !steered || p.Spec.NodeName != "" || p.DeletionTimestamp != nil || at.Before(p.CreationTimestamp.Add(c.rules.MaxPodWait)) {
+	if p.Spec.NodeName != "" || p.DeletionTimestamp != nil || p.isDaemon() || at.Before(p.CreationTimestamp.Add(c.rules.MaxPodWait)) {
 		return
 	}
 	overdue := map[string]int{}
 	for name, n := range c.nodes {
-		label, closed := n.label()
-		if !closed {
-			continue
-		}
-		if c.occasions["holds judged"]++; label > stamp {
+		if !c.holds(n, p) {
 			continue
 		}
 		if overdue[name] = p.overdue[name] + 1; overdue[name] > grace {
@@ -110,4 +107,18 @@ func (c *Checker) checkHold(p *pod, at time.Time) {
 		}
 	}
 	p.overdue = overdue
+}
+
+// holds reports whether a node's label, or its taint of mode Block, keeps a pod off it.
+func (c *Checker) holds(n *node, p *pod) bool {
+	stamp, steered := p.stamp()
+	switch label, closed := n.label(); {
+	case closed && steered:
+		c.occasions["holds judged"]++
+		return label <= stamp
+	case n.hasTaint(v1alpha1.TaintCPUBlock) && suits(&p.Spec, n.Node):
+		c.occasions["holds judged in mode Block"]++
+		return !tolerates(&p.Spec, v1alpha1.TaintCPUBlock)
+	}
+	return false
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"spillway.sh/spillway/api/v1alpha1"
 )
@@ -25,12 +26,16 @@ func (c *Checker) nodeStored(object *corev1.Node) {
 		if last.draining() {
 			next.lastDraining = c.now
 		}
+		if next.hasTaint(v1alpha1.TaintCPUBlock) && !last.hasTaint(v1alpha1.TaintCPUBlock) {
+			c.occasions["nodes blocked"]++
+		}
 		c.checkLabel(last, next)
 	}
-	c.nodes[object.Name] = next
+	c.nodes[object.Name], c.joined[next.instance()] = next, true
+	blocking := len(c.rules.Blocking) > 0 && labels.SelectorFromSet(c.rules.Blocking).Matches(labels.Set(object.Labels))
 	for _, taint := range object.Spec.Taints {
 		allowed := corev1.TaintEffectPreferNoSchedule
-		if taint.Key == v1alpha1.TaintDraining {
+		if taint.Key == v1alpha1.TaintDraining || taint.Key == v1alpha1.TaintCPUBlock && blocking {
 			allowed = corev1.TaintEffectNoSchedule
 		}
 		if strings.Contains(taint.Key, "spillway") && taint.Effect != allowed {
@@ -86,37 +91,4 @@ func (c *Checker) nodeOf(instance string) *node {
 		}
 	}
 	return nil
-}
-
-func terms(spec *corev1.PodSpec) []corev1.NodeSelectorTerm {
-	if a := spec.Affinity; a != nil && a.NodeAffinity != nil && a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution != nil {
-		return a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms
-	}
-	return nil
-}
-
-// matches reports whether the node's labels meet the pod's required affinity.
-func matches(spec *corev1.PodSpec, n *corev1.Node) bool {
-	fails := func(r corev1.NodeSelectorRequirement) bool { return !meets(n.Labels, r) }
-	return terms(spec) == nil || slices.ContainsFunc(terms(spec), func(term corev1.NodeSelectorTerm) bool {
-		return !slices.ContainsFunc(term.MatchExpressions, fails)
-	})
-}
-
-func meets(labels map[string]string, r corev1.NodeSelectorRequirement) bool {
-	value, present := labels[r.Key]
-	switch r.Operator {
-	case corev1.NodeSelectorOpIn:
-		return present && slices.Contains(r.Values, value)
-	case corev1.NodeSelectorOpNotIn:
-		return !present || !slices.Contains(r.Values, value)
-	case corev1.NodeSelectorOpExists:
-		return present
-	case corev1.NodeSelectorOpDoesNotExist:
-		return !present
-	default:
-		number, err := strconv.ParseInt(value, 10, 64)
-		limit, _ := strconv.ParseInt(r.Values[0], 10, 64)
-		return err == nil && number != limit && (number > limit) == (r.Operator == corev1.NodeSelectorOpGt)
-	}
 }

@@ -37,6 +37,7 @@ func (c *Checker) podStored(object *corev1.Pod) {
 		c.pods[object.Name] = p
 		c.checkRules(&pod{Pod: object})
 	}
+	c.checkTolerations(&pod{Pod: object})
 	last := p.condition(corev1.DisruptionTarget)
 	if p.Pod = object; p.bound == 0 && object.Spec.NodeName != "" {
 		p.bound, p.boundAtBeat = c.step, c.beats
@@ -71,6 +72,14 @@ func (c *Checker) checkRules(p *pod) {
 	}
 	if !maps.Equal(p.Spec.NodeSelector, own.NodeSelector) || !hasAll(spread(&p.Spec), spread(own)) {
 		c.violate(RulesAreKept, "pod %s has lost its node selector or a spread constraint", p.Name)
+	}
+}
+
+// checkTolerations is for every version of a pod, since mode Block adds one to a pod that waits.
+func (c *Checker) checkTolerations(p *pod) {
+	own := c.templates[p.owner().Name]
+	if own == nil {
+		return
 	}
 	for _, t := range p.Spec.Tolerations {
 		byKubernetes := strings.HasPrefix(t.Key, "node.kubernetes.io/")
@@ -111,13 +120,7 @@ func (c *Checker) checkEviction(p *pod) {
 		c.occasions["evictions by drains"]++
 		return
 	}
-	c.occasions["evictions by relief"]++
-	switch age := c.rules.Groups[c.instances[n.instance()].Group].ReliefAge; {
-	case age == 0:
-		c.violate(ClosingIsHarmless, "pod %s was evicted from node %s, which has no relief and is not being drained", p.Name, n.Name)
-	case c.now.Sub(p.CreationTimestamp.Time) < age:
-		c.violate(GrowthIsBounded, "relief evicted pod %s before minPodAge", p.Name)
-	}
+	c.checkRelief(p, n)
 }
 
 // podsOn lists the pods that run on a node, or are about to.

@@ -37,6 +37,9 @@ func (c *Checker) nodeGroupStored(group *v1alpha1.NodeGroup) {
 			delete(c.terminating, instance)
 		}
 	}
+	c.checkBackoff(group)
+	c.checkInterruptions(group)
+	c.noteReliefs(group)
 	for _, reason := range reasonsIn(&group.Status) {
 		c.checkReason(reason, "the status of NodeGroup "+group.Name)
 	}
@@ -56,6 +59,16 @@ func (c *Checker) removalOf(instance string) *v1alpha1.Removal {
 		}
 	}
 	return nil
+}
+
+// Listed reports whether a NodeGroup's status has the node, which shows that a scaler knows its instance.
+func (c *Checker) Listed(node string) bool {
+	for _, group := range c.nodeGroups {
+		if slices.ContainsFunc(group.Status.Nodes, func(s v1alpha1.NodeStanding) bool { return s.Name == node }) {
+			return true
+		}
+	}
+	return false
 }
 
 func reasonsIn(status *v1alpha1.NodeGroupStatus) []string {

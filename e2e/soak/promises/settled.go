@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"spillway.sh/spillway/api/v1alpha1"
 	"spillway.sh/spillway/e2e/internal/awssim"
@@ -41,6 +42,7 @@ func (c *Checker) Unsettled() []Violation {
 			t.addIf(r.Phase != v1alpha1.RemovalTerminated, AnyProcessMayDie, "the removal of %s is at %s", r.Instance, r.Phase)
 		}
 	}
+	t.addIf(len(c.queued) > 0, AnyProcessMayDie, "the queue holds %d messages", len(c.queued))
 	slices.SortFunc(t, func(a, b Violation) int { return strings.Compare(a.String(), b.String()) })
 	return t
 }
@@ -65,7 +67,7 @@ func (c *Checker) settleGroup(t *todo, g Group) {
 		zones[in.Zone]++
 		n := c.nodeOf(in.ID)
 		t.addIf(n == nil, AnyProcessMayDie, "instance %s has no Node", in.ID)
-		overloaded = overloaded || n != nil && n.hasTaint(v1alpha1.TaintCPUPressure)
+		overloaded = overloaded || n != nil && (n.hasTaint(v1alpha1.TaintCPUPressure) || n.hasTaint(v1alpha1.TaintCPUBlock))
 	}
 	t.addIf(running != float64(g.Desired), AnyProcessMayDie, "group %s desires %d and runs %v", g.Name, g.Desired, running)
 	fullest := slices.Max(slices.Collect(maps.Values(zones)))
@@ -88,7 +90,7 @@ func (c *Checker) settleNode(t *todo, n *node) {
 	t.addIf(c.instances[n.instance()].ChosenBy != "", AnyProcessMayDie, "node %s has outlived its instance", n.Name)
 	for name := range c.daemonSets {
 		runs := slices.ContainsFunc(c.podsOn(n.Name), func(p *pod) bool { return p.owner().Name == name })
-		t.addIf(!runs, ClosingIsHarmless, "node %s has no pod of DaemonSet %s", n.Name, name)
+		t.addIf(!runs && !n.hasTaint(v1alpha1.TaintCPUBlock), ClosingIsHarmless, "node %s has no pod of DaemonSet %s", n.Name, name)
 	}
 	for _, p := range c.podsOn(n.Name) {
 		t.addIf(!matches(&p.Spec, n.Node), ClosingIsHarmless, "pod %s does not match its node %s", p.Name, n.Name)
@@ -106,24 +108,29 @@ func (c *Checker) settlePod(t *todo, p *pod) {
 		t.addIf(true, AnyProcessMayDie, "pod %s is being deleted", p.Name)
 	case p.ready():
 	case p.Spec.NodeName == "" && p.isDaemon(): // Its node has gone, or settleNode tells of it.
-	case p.Spec.NodeName == "" && (hopeless || c.growthIsBarred()):
+	case p.Spec.NodeName == "" && (hopeless || c.growthIsBarred(p)):
 		t.addIf(!c.explained[string(p.UID)], ReasonsAreTyped, "no event says why pod %s waits", p.Name)
 	default:
 		t.addIf(true, PodsAreNotHeld, "pod %s does not run", p.Name)
 	}
 }
 
-// growthIsBarred reports whether a bound or a backoff may rightly keep some pod waiting.
-func (c *Checker) growthIsBarred() bool {
-	for name, g := range c.groups {
-		if g.Desired >= c.rules.Groups[name].Max {
-			return true
-		}
-	}
+// growthIsBarred reports whether bounds and backoffs rightly keep a pod waiting. While one of
+// its groups can grow they do not, unless it is spread: then only another may have the zone.
+func (c *Checker) growthIsBarred(p *pod) bool {
+	barred, open := false, false
 	for _, group := range c.nodeGroups {
-		if backoff := group.Status.Backoff; len(group.Status.Fruitless) > 0 || backoff != nil && c.now.Before(backoff.Until.Time) {
+		if len(group.Status.Fruitless) > 0 {
 			return true
 		}
+		template, target := group.Spec.Template, group.Status.Target
+		switch {
+		case !suits(&p.Spec, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Labels: template.Labels}, Spec: corev1.NodeSpec{Taints: template.Taints}}):
+		case c.groups[target].Desired >= c.rules.Groups[target].Max || c.BackedOff(group.Name):
+			barred = true
+		default:
+			open = true
+		}
 	}
-	return false
+	return barred && (!open || len(p.Spec.TopologySpreadConstraints) > 0)
 }

@@ -56,7 +56,7 @@ func (s *Server) serveSQS(ctx context.Context, w http.ResponseWriter, r *http.Re
 	}
 	call := awssim.Call{
 		Service: awssim.SQS, Action: action, Mutating: action == "DeleteMessage", AccessKey: accessKeyOf(r),
-		Params: url.Values{"Action": {action}, "ReceiptHandle": {request.ReceiptHandle}},
+		Params: url.Values{"Action": {action}, "ReceiptHandle": {request.ReceiptHandle}}, Header: r.Header,
 	}
 	var reply sqsReply
 	fault, err := s.sim.Handle(ctx, call, func(a *awssim.Account, _ awssim.Fault) (err error) {
