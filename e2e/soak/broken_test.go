@@ -24,11 +24,17 @@ var safeguards = map[string]safeguard{
 	"own-terms": {
 		"internal/steer/rule.go", "with(t, open), with(t, later)", "with(t, open), with(term{}, later)", promises.RulesAreKept,
 	},
+	"block-wait": {
+		"scaler/internal/plan/marks.go", "p.out.Tolerations = append(p.out.Tolerations, pod)", "", promises.PodsAreNotHeld,
+	},
 	"no-termination": {
 		"scaler/internal/aws/spotfleet.go", "PolicyNoTermination,", "PolicyDefault,", promises.OnlyDrainedInstancesEnd,
 	},
 	"safe-to-evict": {
 		"scaler/internal/plan/blockers.go", "found = append(found, blocker{reason.DoNotEvict, pod})", "", promises.MarkersAndBudgetsHold,
+	},
+	"cooldown": {
+		"scaler/internal/plan/relief.go", "p.now.Add(n.policy.Relief.Cooldown)", "p.now", promises.GrowthIsBounded,
 	},
 	"leadership": {
 		"scaler/tenure.go", "renewed == nil || time.Since(*renewed) > tenureTime", "renewed == nil && false", promises.AnyProcessMayDie,

@@ -76,6 +76,10 @@ func (s *soak) lanes() []lane {
 			{name: "Spot warns, and reclaims", strike: s.warn, slow: true},
 			{name: "Spot recommends a rebalance, warns, and reclaims", strike: s.recommendRebalance, slow: true},
 		}},
+		{30 * time.Second, []fault{
+			{name: "running pods get busier", strike: s.surge, slow: true},
+			{name: "pods come while all their nodes are blocked", strike: s.crowd, slow: true},
+		}},
 		{30 * time.Second, []fault{{name: "the queue delivers late and useless messages", strike: s.sendNoise}}},
 		{40 * time.Second, []fault{
 			{name: "launches find no capacity", strike: s.failLaunches(awssim.NoCapacity)},

@@ -3,17 +3,13 @@ package soak
 import (
 	"cmp"
 	"fmt"
-	"math/rand/v2"
 	"time"
 
-	appsv1 "k8s.io/api/apps/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/intstr"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"spillway.sh/spillway/api/v1alpha1"
 	"spillway.sh/spillway/e2e/internal/awssim"
@@ -30,6 +26,8 @@ const (
 	// dedicated is the taint of the pools that only their own apps use.
 	dedicated = "dedicated"
 	blockPool = "blocking"
+	// surgePool runs eight pods of one app, which are idle but in a surge.
+	surgePool = "surging"
 	// anchorPool always runs a marked pod, so one of its instances always needs protection.
 	anchorPool = "hot"
 
@@ -87,11 +85,17 @@ var pools = []pool{
 		limits: promises.Limits{Min: 1, Max: 6, PressureNodes: 2},
 		taints: apart,
 	},
-	{ // Its app can overload all that it may have, so that only maxPodWait ends a wait.
+	{ // Its apps can overload all the nodes that it may have, and then only the scaler ends a wait.
 		name:   blockPool,
 		group:  awssim.Group{Kind: awssim.ASG, Name: blockPool, Desired: 1},
 		limits: promises.Limits{Min: 1, Max: 2},
 		taints: apart, mode: v1alpha1.ModeBlock,
+	},
+	{
+		name:   surgePool,
+		group:  awssim.Group{Kind: awssim.ASG, Name: surgePool, Desired: 2},
+		limits: promises.Limits{Min: 2, Max: 5, ReliefAge: reliefAge},
+		taints: apart,
 	},
 	{ // With no instance it would be lowered after a failure, which is safe only where booting takes longer than a call.
 		name:   "scarce-asg",
@@ -215,6 +219,8 @@ func (s *soak) addApps() {
 	}
 	s.lab.Create(lab.DaemonSet("logs", sized("50m", 0.05, lab.Tolerating(dedicated))...))
 	s.lab.Create(lab.Deployment("anchor", 1, sized("10m", 0, append(onlyIn(anchorPool), neverEvict)...)...))
+	s.lab.Create(lab.Deployment("crowd", 0, sized("50m", 4.5, onlyIn(blockPool)...)...))
+	s.lab.Create(lab.Deployment(surgePool, 8, sized("200m", 0, onlyIn(surgePool)...)...))
 	for _, p := range pools {
 		if p.scarce {
 			s.lab.Create(lab.Deployment(p.name, 0, sized("3", 0.1, onlyIn(p.name)...)...))
@@ -223,18 +229,4 @@ func (s *soak) addApps() {
 	for _, a := range apps {
 		s.lab.Create(lab.Deployment(a.name, a.first, a.options...))
 	}
-}
-
-func (s *soak) scale(name string, replicas int32) {
-	s.journal.note("load: %s has %d replicas", name, replicas)
-	deployment := &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, Name: name}}
-	patch := client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"spec":{"replicas":%d}}`, replicas))
-	s.fail(s.lab.Client.Patch(s.ctx, deployment, patch))
-}
-
-func (s *soak) changeLoad(random *rand.Rand) {
-	a, _ := pick(random, apps)
-	// The ends of the range are what makes groups grow and shrink.
-	replicas, _ := pick(random, []int32{0, a.most, random.Int32N(a.most + 1)})
-	s.scale(a.name, replicas)
 }
