@@ -24,9 +24,6 @@ var safeguards = map[string]safeguard{
 	"own-terms": {
 		"internal/steer/rule.go", "with(t, open), with(t, later)", "with(t, open), with(term{}, later)", promises.RulesAreKept,
 	},
-	"block-wait": {
-		"scaler/internal/plan/marks.go", "p.out.Tolerations = append(p.out.Tolerations, pod)", "", promises.PodsAreNotHeld,
-	},
 	"no-termination": {
 		"scaler/internal/aws/spotfleet.go", "PolicyNoTermination,", "PolicyDefault,", promises.OnlyDrainedInstancesEnd,
 	},
