@@ -7,10 +7,11 @@ import (
 	"log/slog"
 	"runtime/debug"
 
+	jsonv2 "github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	admissionv1 "k8s.io/api/admission/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	kjson "sigs.k8s.io/json"
 
 	"spillway.sh/spillway/internal/reason"
 )
@@ -19,6 +20,9 @@ import (
 const maxRequestBytes = 1 << 20
 
 var podKind = metav1.GroupVersionKind{Version: "v1", Kind: "Pod"}
+
+// Most of a request is skipped, which version 2 of encoding/json does in one pass. The API server has checked its names and text.
+var asSent = jsonv2.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 
 // handler admits every request, with a patch or without.
 type handler struct {
@@ -61,8 +65,9 @@ func (h *handler) judge(ctx context.Context, body []byte) (v verdict) {
 		Request request `json:"request"`
 	}
 	req := &review.Request
-	switch err := kjson.UnmarshalCaseSensitivePreserveInts(body, &review); {
-	case req.UID != "" && (req.Operation != admissionv1.Create || req.Kind != podKind || req.SubResource != ""):
+	err := jsonv2.Unmarshal(body, &review, asSent)
+	switch _, broken := errors.AsType[*jsontext.SyntacticError](err); {
+	case !broken && req.UID != "" && (req.Operation != admissionv1.Create || req.Kind != podKind || req.SubResource != ""):
 		v = verdict{reason: reason.NotPodCreation}
 	case err != nil:
 		v = unreadable(req, err)

@@ -45,7 +45,7 @@ func webhookCommand(r *rig) *cobra.Command {
 	}
 	cmd.Flags().IntVar(&b.nodes, "nodes", 5000, "nodes in the cluster, all closed")
 	cmd.Flags().IntVar(&b.rate, "rate", 1000, "admissions a second")
-	cmd.Flags().IntVar(&b.rounds, "rounds", 3, "rounds of load")
+	cmd.Flags().IntVar(&b.rounds, "rounds", 6, "rounds of load")
 	cmd.Flags().DurationVar(&b.round, "round", 10*time.Second, "length of each")
 	return cmd
 }
@@ -69,11 +69,15 @@ func (b webhookBench) run(ctx context.Context, out io.Writer, c *lab.Cluster) er
 	}
 	fmt.Fprintf(out, "%d admissions a second of %d bytes each, in rounds of %s. Goals: p99 under 2 ms, and no API call for any.\n\n", b.rate, len(review), b.round)
 	fmt.Fprintln(out, "    p50     p99   p99.9     max  sent late, p99  CPU for each  API calls")
+	var all latencies
 	for range b.rounds {
-		if err := b.measure(ctx, out, webhook, callers); err != nil {
+		took, err := b.measure(ctx, out, webhook, callers)
+		if err != nil {
 			return err
 		}
+		all = append(all, took...)
 	}
+	fmt.Fprintf(out, "%s  over all rounds\n", all)
 	closed, err1 := webhook.Metric(ctx, "spillway_webhook_closed_nodes")
 	footprint, err2 := webhook.Footprint()
 	if err := errors.Join(err1, err2); err != nil {
@@ -84,7 +88,7 @@ func (b webhookBench) run(ctx context.Context, out io.Writer, c *lab.Cluster) er
 	return nil
 }
 
-func (b webhookBench) measure(ctx context.Context, out io.Writer, webhook *lab.Daemon, callers []*caller) error {
+func (b webhookBench) measure(ctx context.Context, out io.Writer, webhook *lab.Daemon, callers []*caller) (latencies, error) {
 	const requests = "rest_client_requests_total"
 	count := int(b.round.Seconds() * float64(b.rate))
 	callsBefore, err1 := webhook.Metric(ctx, requests)
@@ -93,11 +97,10 @@ func (b webhookBench) measure(ctx context.Context, out io.Writer, webhook *lab.D
 	after, err4 := webhook.Footprint()
 	callsAfter, err5 := webhook.Metric(ctx, requests)
 	if err := errors.Join(err1, err2, err3, err4, err5); err != nil {
-		return err
+		return nil, err
 	}
-	fmt.Fprintf(out, "%7.2f %7.2f %7.2f %7.2f %12.2f ms %10.2f ms %10.0f\n", took.at(0.5), took.at(0.99), took.at(0.999), took.at(1), late.at(0.99),
-		1000*(after.CPU-before.CPU).Seconds()/float64(count), callsAfter-callsBefore)
-	return nil
+	fmt.Fprintf(out, "%s %12.2f ms %10.2f ms %10.0f\n", took, late.at(0.99), 1000*(after.CPU-before.CPU).Seconds()/float64(count), callsAfter-callsBefore)
+	return took, nil
 }
 
 func addClosedNodes(ctx context.Context, c *lab.Cluster, count int) error {

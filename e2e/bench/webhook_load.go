@@ -10,6 +10,8 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"runtime"
+	"runtime/debug"
 	"slices"
 	"time"
 
@@ -65,9 +67,15 @@ func (l latencies) at(quantile float64) float64 {
 	return 1000 * l[int(quantile*float64(len(l)-1))].Seconds()
 }
 
+func (l latencies) String() string {
+	return fmt.Sprintf("%7.2f %7.2f %7.2f %7.2f", l.at(0.5), l.at(0.99), l.at(0.999), l.at(1))
+}
+
 // openLoop sends on schedule, answered or not. Both of its times count from when a
 // request was due, so a stall shows in every request that it delays.
 func openLoop(ctx context.Context, callers []*caller, count int, gap time.Duration) (took, late latencies, err error) {
+	runtime.GC()
+	defer debug.SetGCPercent(debug.SetGCPercent(-1)) // The sender's own collections would count against the webhook.
 	took, late = make(latencies, count), make(latencies, count)
 	began, queue := time.Now(), make(chan int, count)
 	sinceDue := func(i int) time.Duration { return time.Since(began) - time.Duration(i)*gap }
