@@ -27,7 +27,7 @@ func peerCommand(r *rig) *cobra.Command {
 			return comparePeer(cmd.Context(), cmd.OutOrStdout(), r.tools, nodes, contendersOf(agents, r.ca), method)
 		},
 	}
-	cmd.Flags().IntVar(&nodes, "nodes", 1000, "size of the cluster; the control plane takes about 3 GiB for each 1,000")
+	cmd.Flags().IntVar(&nodes, "nodes", 1000, "size of the cluster; the control plane takes about 4 GiB for each 1,000")
 	cmd.Flags().BoolVar(&agents, "agents", true, "measure Spillway again, while a Lease renews for each node")
 	cmd.Flags().IntVar(&method.Trials, "trials", 7, "how often pods are left pending")
 	cmd.Flags().DurationVar(&method.Rest, "rest", time.Minute, "how long each autoscaler is measured at rest")

@@ -9,6 +9,7 @@ import (
 	"io"
 	"time"
 
+	"github.com/prometheus/procfs"
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 	admissionv1 "k8s.io/api/admission/v1"
@@ -68,7 +69,7 @@ func (b webhookBench) run(ctx context.Context, out io.Writer, c *lab.Cluster) er
 		return err
 	}
 	fmt.Fprintf(out, "%d admissions a second of %d bytes each, in rounds of %s. Goals: p99 under 2 ms, and no API call for any.\n\n", b.rate, len(review), b.round)
-	fmt.Fprintln(out, "    p50     p99   p99.9     max  sent late, p99  CPU for each  API calls")
+	fmt.Fprintln(out, "    p50     p99   p99.9     max  sent late, p99  CPU for each  API calls  stolen")
 	var all latencies
 	for range b.rounds {
 		took, err := b.measure(ctx, out, webhook, callers)
@@ -93,14 +94,27 @@ func (b webhookBench) measure(ctx context.Context, out io.Writer, webhook *lab.D
 	count := int(b.round.Seconds() * float64(b.rate))
 	callsBefore, err1 := webhook.Metric(ctx, requests)
 	before, err2 := webhook.Footprint()
-	took, late, err3 := openLoop(ctx, callers, count, time.Second/time.Duration(b.rate))
-	after, err4 := webhook.Footprint()
-	callsAfter, err5 := webhook.Metric(ctx, requests)
-	if err := errors.Join(err1, err2, err3, err4, err5); err != nil {
+	stolenBefore, err3 := stolen()
+	took, late, err4 := openLoop(ctx, callers, count, time.Second/time.Duration(b.rate))
+	stolenAfter, err5 := stolen()
+	after, err6 := webhook.Footprint()
+	callsAfter, err7 := webhook.Metric(ctx, requests)
+	if err := errors.Join(err1, err2, err3, err4, err5, err6, err7); err != nil {
 		return nil, err
 	}
-	fmt.Fprintf(out, "%s %12.2f ms %10.2f ms %10.0f\n", took, late.at(0.99), 1000*(after.CPU-before.CPU).Seconds()/float64(count), callsAfter-callsBefore)
+	fmt.Fprintf(out, "%s %12.2f ms %10.2f ms %10.0f %6.1f%%\n", took, late.at(0.99), 1000*(after.CPU-before.CPU).Seconds()/float64(count),
+		callsAfter-callsBefore, 100*(stolenAfter-stolenBefore)/b.round.Seconds())
 	return took, nil
+}
+
+// stolen is for how many seconds the host has kept a CPU of this virtual machine waiting, on average. That shows in the tail.
+func stolen() (float64, error) {
+	proc, err := procfs.NewDefaultFS()
+	if err != nil {
+		return 0, err
+	}
+	stat, err := proc.Stat()
+	return stat.CPUTotal.Steal / float64(len(stat.CPU)), err
 }
 
 func addClosedNodes(ctx context.Context, c *lab.Cluster, count int) error {
