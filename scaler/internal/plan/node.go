@@ -61,8 +61,8 @@ type node struct {
 	// spareCores is the real CPU that it can take before it reaches openBelowPercent,
 	// and incoming what the node that is being judged would send it.
 	spareCores, incoming float64
-	// row is its place in receivers.rows.
-	row int
+	// place is its index in receivers.nodes.
+	place int
 
 	edited *corev1.Node
 }

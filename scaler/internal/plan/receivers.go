@@ -2,6 +2,7 @@ package plan
 
 import (
 	"cmp"
+	"iter"
 	"math"
 	"slices"
 
@@ -16,9 +17,9 @@ const rowSize = 32
 // are not among them, which is all that an evicted pod's fresh stamp would mean.
 type receivers struct {
 	nodes []*node
-	// rows has no less than the room of any node in each row of nodes. Without it,
-	// every workload would try all the nodes that earlier ones have filled.
-	rows []room
+	// rooms has no less than each node's room, and rows no less than any in each row of rooms.
+	// Without them, every workload would try all the nodes that earlier ones have filled.
+	rooms, rows []room
 	// last is where each class last found room, and where the next search starts.
 	last map[*fit.Pod]int
 }
@@ -75,39 +76,48 @@ func (p *planner) findReceivers() {
 
 func newReceivers(nodes []*node) receivers {
 	for i, n := range nodes {
-		n.row = i / rowSize
+		n.place = i
 	}
-	return receivers{nodes: nodes, rows: slices.Repeat([]room{anyRoom}, len(nodes)/rowSize+1), last: map[*fit.Pod]int{}}
+	rows := len(nodes)/rowSize + 1
+	rooms := slices.Concat(slices.Repeat([]room{anyRoom}, len(nodes)), slices.Repeat([]room{noRoom}, rows*rowSize-len(nodes)))
+	return receivers{nodes: nodes, rooms: rooms, rows: slices.Repeat([]room{anyRoom}, rows), last: map[*fit.Pod]int{}}
 }
 
 // regained must be called for a node that has more room than it had.
-func (r *receivers) regained(n *node) { r.rows[n.row] = anyRoom }
+func (r *receivers) regained(n *node) { r.rooms[n.place], r.rows[n.place/rowSize] = anyRoom, anyRoom }
 
 // find returns the next node that fits the class, and has spare cores for cores and for what it is being sent.
 func (r *receivers) find(model *fit.Cluster, class *fit.Pod, cores float64) *node {
-	need, start := room{class.Requests().MilliCPU, class.Requests().Memory, cores}, r.last[class]
+	start := r.last[class]
 	for _, span := range [2][2]int{{start, len(r.nodes)}, {0, start}} {
-		for from := span[0]; from < span[1]; {
-			row := from / rowSize
-			end := min((row+1)*rowSize, span[1])
-			if r.rows[row].holds(need) {
-				if i := slices.IndexFunc(r.nodes[from:end], func(to *node) bool {
-					return !to.leaving && to.incoming+cores <= to.spareCores && model.Check(class, to.host).Fits()
-				}); i >= 0 {
-					r.last[class] = from + i
-					return r.nodes[from+i]
-				}
-				r.measure(row)
+		for to := range r.withRoom(room{class.Requests().MilliCPU, class.Requests().Memory, cores}, span[0], span[1]) {
+			if !to.leaving && to.incoming+cores <= to.spareCores && model.Check(class, to.host).Fits() {
+				r.last[class] = to.place
+				return to
 			}
-			from = end
 		}
 	}
 	return nil
 }
 
-func (r *receivers) measure(row int) {
-	r.rows[row] = noRoom
-	for _, n := range r.nodes[row*rowSize : min((row+1)*rowSize, len(r.nodes))] {
-		r.rows[row] = r.rows[row].orMore(n.roomLeft())
+// withRoom yields the nodes from start to end that may hold need, and measures anew each that is passed over.
+func (r *receivers) withRoom(need room, start, end int) iter.Seq[*node] {
+	return func(yield func(*node) bool) {
+		for row := start / rowSize; row*rowSize < end; row++ {
+			if !r.rows[row].holds(need) {
+				continue
+			}
+			most := noRoom
+			for i := row * rowSize; i < (row+1)*rowSize; i++ {
+				if start <= i && i < end && r.rooms[i].holds(need) {
+					if !yield(r.nodes[i]) {
+						return
+					}
+					r.rooms[i] = r.nodes[i].roomLeft()
+				}
+				most = most.orMore(r.rooms[i])
+			}
+			r.rows[row] = most
+		}
 	}
 }

@@ -35,9 +35,9 @@ func TestSearchPassesOverNoReceiverWithRoom(t *testing.T) {
 			homeless := p.rehome(n, p.realLoad(n))
 			moved, refused = moved+oneIf(homeless == nil), refused+oneIf(homeless != nil)
 			for _, to := range p.receivers.nodes {
-				row := p.receivers.rows[to.row]
-				if narrowed += oneIf(row != anyRoom); !row.holds(to.roomLeft()) {
-					t.Fatalf("seed %d: after %s, %s has room %v and its row only %v", seed, n.Name(), to.Name(), to.roomLeft(), row)
+				own, row := p.receivers.rooms[to.place], p.receivers.rows[to.place/rowSize]
+				if narrowed += oneIf(row != anyRoom); !row.holds(to.roomLeft()) || !own.holds(to.roomLeft()) {
+					t.Fatalf("seed %d: after %s, %s has room %v, not %v and in its row %v", seed, n.Name(), to.Name(), to.roomLeft(), own, row)
 				}
 			}
 		}
