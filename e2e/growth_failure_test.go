@@ -110,14 +110,11 @@ func withdrawalIsDenied(l growthLab) func(growthLab) {
 }
 
 func reclaimedAreNotBoughtTwice(l growthLab) func(growthLab) {
-	id := l.addGroup("reclaimed", pooled{aws: awssim.Group{Desired: 3, Spot: true}, nodes: lab.Nodes{Linger: true, JoinAfter: 4 * time.Second}})
+	id := l.addGroup("reclaimed", pooled{aws: awssim.Group{Desired: 3, Spot: true}, nodes: lab.Nodes{Linger: true, JoinAfter: 15 * time.Second}})
 	other, app := l.addGroup("reclaimed-other", pooled{pool: "reclaimed", spec: preferred}), l.deploy("reclaimed", 6)
 	return func(l growthLab) {
 		pods, victim := l.waitAllRun(app), l.aws.Instances(id)[0]
-		l.Eventually("the scaler's read of the group is no longer fresh", func() error {
-			reads := slices.DeleteFunc(l.aws.Calls(), func(c awssim.Call) bool { return !slices.Contains(c.Groups, id) })
-			return lab.Want(time.Since(reads[len(reads)-1].Time) > 4*time.Second, "it is")
-		})
+		defer l.aws.Inject(awssim.Fault{Action: "DescribeAutoScalingGroups", Group: id, Stale: 1500 * time.Millisecond})()
 		l.aws.Reclaim(victim.ID)
 		l.Eventually("the node turns unready", func() error { return lab.Want(!lab.IsReady(l.Node(victim.Hostname)), "it is ready") })
 		for _, pod := range pods {

@@ -42,11 +42,13 @@ func (p *planner) grow() {
 	p.explain(p.buyFor(slices.DeleteFunc(batches, func(b *batch) bool { return b.served() || p.mayBeStopped(b) }), shelves))
 	p.relieve()
 	p.keepSpares()
-	p.awaitLosses()
-	for _, g := range p.groups {
-		if g.order.nodes > 0 {
+	buying := slices.DeleteFunc(slices.Clone(p.groups), func(g *group) bool { return g.order.nodes == 0 })
+	waits := len(buying) > 0 && p.awaitsLosses(buying)
+	for _, g := range buying {
+		if !waits || g.limits.dryRun {
 			p.placeOrder(g)
 		}
+		g.order = order{}
 	}
 }
 
@@ -201,7 +203,6 @@ func (p *planner) placeOrder(g *group) {
 			p.covered(pod, g)
 		}
 	}
-	g.order = order{}
 }
 
 // launches are the parts of an order that an Auto Scaling group is told where to put.

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -172,7 +173,7 @@ func TestHaltsWhileMuchOfTheClusterIsUnready(t *testing.T) {
 		web.fullNodes(6 - unready)
 		web.fullNodes(unready, w.notReady)
 		w.pod(cpu("1"))
-		w.step()
+		w.run(lossLag)
 		web.wantWrites(want...)
 	}
 }
@@ -213,6 +214,62 @@ func TestSpotReplacementIsNotBoughtAgain(t *testing.T) {
 	}
 	w.run(10 * time.Minute)
 	web.wantWrites()
+}
+
+func TestNodeThatFailsBeforeAWSShowsWhyIsNotBoughtAgain(t *testing.T) {
+	for name, c := range map[string]struct {
+		reclaimed bool
+		want      []int32
+	}{"reclaimed": {true, nil}, "only unready": {false, []int32{2}}} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			spot, other := w.asg("spot"), w.asg("other")
+			other.Spec.Priority = 1
+			other.fullNodes(1)
+			failed := spot.fullNodes(3)[0]
+			w.notReady(failed)
+			w.pod(cpu("4"))
+			w.run(lossLag - time.Second)
+			if len(w.last.Refresh) > 0 {
+				t.Errorf("%v is read again before that can show anything", w.last.Refresh)
+			}
+			other.wantWrites()
+			if c.reclaimed {
+				spot.lose(instanceOf(failed))
+			}
+			w.run(time.Second)
+			other.wantWrites(c.want...)
+		})
+	}
+}
+
+func TestReadFromBeforeAFailureIsMadeAgainBeforeAnyGroupGrows(t *testing.T) {
+	w := newWorld(t)
+	spot, other := w.asg("spot"), w.asg("other")
+	other.Spec.Priority = 1
+	other.fullNodes(1)
+	w.notReady(spot.fullNodes(3)[0])
+	w.now, spot.read.Age = w.now.Add(lossLag), time.Second
+	w.pod(cpu("4"))
+	if p := w.step(); !slices.Contains(p.Refresh, spot.aws.Target) {
+		t.Errorf("%v is read again, want the failed node's group", p.Refresh)
+	}
+	other.wantWrites()
+	spot.read.Age = 0
+	w.step()
+	other.wantWrites(2)
+}
+
+func TestNodesThatKeepFailingDelayGrowthOnlyOnce(t *testing.T) {
+	w := newWorld(t)
+	web := w.asg("web")
+	flapping := web.fullNodes(3)[0]
+	w.pod(cpu("4"))
+	for range lossLag / time.Second {
+		w.notReady(flapping)
+		w.run(time.Second)
+	}
+	web.wantWrites(4)
 }
 
 func TestUnreadGroupHoldsUpGrowthButABrokenOneDoesNot(t *testing.T) {

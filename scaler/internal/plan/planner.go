@@ -91,6 +91,7 @@ const (
 	groupOverloaded
 	nodeContended
 	nodeCalm
+	lossAwaited
 )
 
 // lasted reports whether something has been observed in every plan for d.

@@ -16,6 +16,8 @@ const (
 	sendTime = 2 * time.Minute
 	// freshTime is the age of the oldest read on which money is spent.
 	freshTime = 3 * time.Second
+	// lossLag is how long AWS is given to show that a failed node's instance is gone.
+	lossLag = 5 * time.Second
 )
 
 // measure works out the group's size from AWS's word and our own writes.
@@ -169,20 +171,32 @@ func (p *planner) fresh(g *group) bool {
 	return false
 }
 
-// awaitLosses puts purchases off while a group has not been read since one of its
-// nodes failed. AWS may be replacing that node, whichever group would grow for its pods.
-func (p *planner) awaitLosses() {
-	var unread, buying []cloud.Target
+// awaitsLosses reports whether purchases must wait for a read that can show a failed node's
+// instance as gone. AWS may be replacing that node, whichever group would grow for its pods.
+func (p *planner) awaitsLosses(buying []*group) bool {
+	var doubted []*group
+	var shown time.Time
 	for _, g := range p.groups {
-		failedSince := func(n *node) bool { return !n.Ready && p.now.Sub(n.ReadyChanged) < g.read.Age+awsClockError }
-		if g.unusable() == nil && g.read.Age > freshTime && slices.ContainsFunc(g.nodes, failedSince) {
-			unread = append(unread, g.Target)
-		}
-		if g.order.nodes > 0 {
-			buying = append(buying, g.Target)
+		for _, n := range g.nodes {
+			due := n.ReadyChanged.Add(lossLag)
+			if !n.Ready && !n.starting && !n.draining() && g.unusable() == nil && due.After(p.now.Add(-g.read.Age)) {
+				doubted, shown = append(doubted, g), slices.MaxFunc([]time.Time{shown, due}, time.Time.Compare)
+			}
 		}
 	}
-	if len(unread) > 0 && len(buying) > 0 {
-		p.out.Refresh = slices.Concat(p.out.Refresh, unread, buying)
+	if len(doubted) == 0 {
+		return false
 	}
+	// Nodes that fail one after another, or whose clock is ahead, must not stop growth.
+	overdue := p.lasted(lossAwaited, "", lossLag)
+	if !overdue && !p.passed(shown) {
+		return true
+	}
+	if overdue && !slices.ContainsFunc(doubted, func(g *group) bool { return g.read.Age > freshTime }) {
+		return false
+	}
+	for _, g := range slices.Concat(slices.Compact(doubted), buying) {
+		p.out.Refresh = append(p.out.Refresh, g.Target)
+	}
+	return true
 }
