@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"runtime"
 	"time"
 
@@ -23,6 +24,9 @@ import (
 	"spillway.sh/spillway/internal/daemon"
 	"spillway.sh/spillway/internal/lenient"
 )
+
+// startTime is how long the agent takes to connect and to publish its first reading.
+const startTime = 4 * time.Second
 
 type options struct {
 	daemon.Options
@@ -69,6 +73,7 @@ func (o *options) run(ctx context.Context) error {
 	if err := errors.Join(a.watch(ctx, mgr.GetCache()), mgr.Add(a.clock), mgr.Add(a), mgr.Add(a.publisher)); err != nil {
 		return err
 	}
+	defer time.AfterFunc(startTime, func() { slog.Debug("unmapped the program", "error", unmapProgram()) }).Stop()
 	return mgr.Start(ctx)
 }
 
