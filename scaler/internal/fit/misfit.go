@@ -3,6 +3,8 @@ package fit
 import (
 	"fmt"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"spillway.sh/spillway/internal/reason"
 )
 
@@ -19,6 +21,12 @@ type Misfit struct {
 
 // Fits reports whether the scheduler would allow the pod.
 func (m Misfit) Fits() bool { return m.Reason == "" }
+
+// ExcludesZone reports whether every other host with the same zone label would refuse the pod too.
+func (m Misfit) ExcludesZone() bool {
+	return m.subject == corev1.LabelTopologyZone &&
+		(m.Reason == reason.SpreadSkewExceeded || m.Reason == reason.PodAntiAffinityConflict || m.Reason == reason.RepelledByPod)
+}
 
 // phrases take the subject and then the detail.
 var phrases = map[reason.Reason]string{

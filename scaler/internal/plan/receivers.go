@@ -17,11 +17,27 @@ const rowSize = 32
 // are not among them, which is all that an evicted pod's fresh stamp would mean.
 type receivers struct {
 	nodes []*node
-	// rooms has no less than each node's room, and rows no less than any in each row of rooms.
-	// Without them, every workload would try all the nodes that earlier ones have filled.
-	rooms, rows []room
+	// rooms has no less than each node's room, and rows no less than any in each row of rooms, lane by lane.
+	// Without them, every workload would try all the nodes that earlier ones have filled, or that its spread excludes.
+	rooms []room
+	lanes []lane
+	rows  []row
 	// last is where each class last found room, and where the next search starts.
 	last map[*fit.Pod]int
+}
+
+// lane numbers a zone. The last is for nodes without one, and for zones beyond as many as a region has.
+type lane uint8
+
+const otherZones lane = 6
+
+type row [otherZones + 1]room
+
+func emptyRow() (r row) {
+	for in := range r {
+		r[in] = noRoom
+	}
+	return r
 }
 
 // room is what a node has free, or what a pod needs.
@@ -75,49 +91,87 @@ func (p *planner) findReceivers() {
 }
 
 func newReceivers(nodes []*node) receivers {
+	r := receivers{nodes: nodes, last: map[*fit.Pod]int{}}
+	r.rooms, r.lanes, r.rows = make([]room, len(nodes)), make([]lane, len(nodes)), slices.Repeat([]row{emptyRow()}, len(nodes)/rowSize+1)
+	var zones []string
 	for i, n := range nodes {
-		n.place = i
+		zone := n.Zone()
+		if zone != "" && len(zones) < int(otherZones) && !slices.Contains(zones, zone) {
+			zones = append(zones, zone)
+		}
+		n.place, r.lanes[i] = i, otherZones
+		if in := slices.Index(zones, zone); in >= 0 {
+			r.lanes[i] = lane(in)
+		}
+		r.regained(n)
 	}
-	rows := len(nodes)/rowSize + 1
-	rooms := slices.Concat(slices.Repeat([]room{anyRoom}, len(nodes)), slices.Repeat([]room{noRoom}, rows*rowSize-len(nodes)))
-	return receivers{nodes: nodes, rooms: rooms, rows: slices.Repeat([]room{anyRoom}, rows), last: map[*fit.Pod]int{}}
+	return r
 }
 
 // regained must be called for a node that has more room than it had.
-func (r *receivers) regained(n *node) { r.rooms[n.place], r.rows[n.place/rowSize] = anyRoom, anyRoom }
+func (r *receivers) regained(n *node) {
+	if n.place < len(r.nodes) && r.nodes[n.place] == n { // A node that is judged need not be a receiver.
+		r.rooms[n.place], r.rows[n.place/rowSize][r.lanes[n.place]] = anyRoom, anyRoom
+	}
+}
 
 // find returns the next node that fits the class, and has spare cores for cores and for what it is being sent.
 func (r *receivers) find(model *fit.Cluster, class *fit.Pod, cores float64) *node {
-	start := r.last[class]
+	start, wanted := r.last[class], &sought{room: room{class.Requests().MilliCPU, class.Requests().Memory, cores}}
 	for _, span := range [2][2]int{{start, len(r.nodes)}, {0, start}} {
-		for to := range r.withRoom(room{class.Requests().MilliCPU, class.Requests().Memory, cores}, span[0], span[1]) {
-			if !to.leaving && to.incoming+cores <= to.spareCores && model.Check(class, to.host).Fits() {
+		for to := range r.withRoom(wanted, span[0], span[1]) {
+			if to.leaving || to.incoming+cores > to.spareCores {
+				continue
+			}
+			switch misfit, in := model.Check(class, to.host), r.lanes[to.place]; {
+			case misfit.Fits():
 				r.last[class] = to.place
 				return to
+			case misfit.ExcludesZone() && in != otherZones:
+				wanted.shut[in] = true
 			}
 		}
 	}
 	return nil
 }
 
-// withRoom yields the nodes from start to end that may hold need, and measures anew each that is passed over.
-func (r *receivers) withRoom(need room, start, end int) iter.Seq[*node] {
+// sought is room in a lane that is not shut. A search shuts lanes as it goes.
+type sought struct {
+	room
+
+	shut [otherZones + 1]bool
+}
+
+func (s *sought) mayBeIn(r *row) bool {
+	for in := range r {
+		if !s.shut[in] && r[in].holds(s.room) {
+			return true
+		}
+	}
+	return false
+}
+
+// withRoom yields the nodes from start to end that may have what is sought, and measures anew each that is passed over.
+func (r *receivers) withRoom(wanted *sought, start, end int) iter.Seq[*node] {
 	return func(yield func(*node) bool) {
-		for row := start / rowSize; row*rowSize < end; row++ {
-			if !r.rows[row].holds(need) {
+		for first := start - start%rowSize; first < end; first += rowSize {
+			if !wanted.mayBeIn(&r.rows[first/rowSize]) {
 				continue
 			}
-			most := noRoom
-			for i := row * rowSize; i < (row+1)*rowSize; i++ {
-				if start <= i && i < end && r.rooms[i].holds(need) {
+			last := min(first+rowSize, len(r.nodes))
+			for i := max(first, start); i < min(last, end); i++ {
+				if !wanted.shut[r.lanes[i]] && r.rooms[i].holds(wanted.room) {
 					if !yield(r.nodes[i]) {
 						return
 					}
 					r.rooms[i] = r.nodes[i].roomLeft()
 				}
-				most = most.orMore(r.rooms[i])
 			}
-			r.rows[row] = most
+			most := emptyRow()
+			for i := first; i < last; i++ {
+				most[r.lanes[i]] = most[r.lanes[i]].orMore(r.rooms[i])
+			}
+			r.rows[first/rowSize] = most
 		}
 	}
 }
