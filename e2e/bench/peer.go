@@ -21,8 +21,8 @@ func peerCommand(r *rig) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "peer", Short: "The scaler's speed and size on a large cluster, beside Cluster Autoscaler's if --ca is given", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if method.Trials < 1 || method.Trials > peerbench.Groups || method.Rest <= 0 {
-				return fmt.Errorf("--trials must be from 1 to %d, and --rest more than 0s", peerbench.Groups)
+			if method.Trials < 1 || method.Trials > peerbench.Groups || method.Rest <= 0 || method.Restarts < 0 {
+				return fmt.Errorf("--trials must be from 1 to %d, --rest more than 0s, and --restarts at least 0", peerbench.Groups)
 			}
 			return comparePeer(cmd.Context(), cmd.OutOrStdout(), r.tools, nodes, contendersOf(agents, r.ca), method)
 		},
@@ -30,6 +30,7 @@ func peerCommand(r *rig) *cobra.Command {
 	cmd.Flags().IntVar(&nodes, "nodes", 1000, "size of the cluster; the control plane takes about 4 GiB for each 1,000")
 	cmd.Flags().BoolVar(&agents, "agents", true, "measure Spillway again, while a Lease renews for each node")
 	cmd.Flags().IntVar(&method.Trials, "trials", 7, "how often pods are left pending")
+	cmd.Flags().IntVar(&method.Restarts, "restarts", 4, "how many more starts are timed")
 	cmd.Flags().DurationVar(&method.Rest, "rest", time.Minute, "how long each autoscaler is measured at rest")
 	cmd.Flags().DurationVar(&method.Pause, "pause", 3*time.Second, "pause before the start, the rest and each trial")
 	return cmd

@@ -8,6 +8,7 @@ import (
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"spillway.sh/spillway/api/v1alpha1"
 	"spillway.sh/spillway/e2e/internal/lab"
@@ -16,7 +17,7 @@ import (
 )
 
 // startAgents gives each node the Lease of an agent with nothing to complain of,
-// and renews them evenly at the agents' pace until stop is called.
+// and renews them evenly at the agents' pace until stop takes them away.
 func (s *Stage) startAgents(ctx context.Context) (stop func() error, err error) {
 	leases := make([]coordinationv1.Lease, len(s.nodes))
 	for i, node := range s.nodes {
@@ -37,7 +38,7 @@ func (s *Stage) startAgents(ctx context.Context) (stop func() error, err error) 
 	}()
 	return func() error {
 		end()
-		return <-ended
+		return errors.Join(<-ended, s.Client.DeleteAllOf(ctx, &coordinationv1.Lease{}, client.InNamespace(lab.SystemNamespace)))
 	}, nil
 }
 

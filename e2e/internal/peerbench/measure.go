@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"spillway.sh/spillway/e2e/internal/lab"
@@ -18,22 +17,24 @@ type Method struct {
 	Pause, Rest time.Duration
 	// Trials each grow another group, so there are at most [Groups].
 	Trials int
+	// Restarts are timed after the rest has been measured, since one start says little on a shared machine.
+	Restarts int
 }
 
 // Result is what one contender took.
 type Result struct {
 	Contender
 
-	FirstPlan                          time.Duration
+	// Starts are from the start of the process to its first plan.
+	Starts                             []time.Duration
 	RestMillicores, RestCallsPerMinute float64
-	// Reactions are from the creation of the first pod to the call that buys nodes, quickest first.
+	// Reactions are from the creation of the first pod to the call that buys nodes.
 	Reactions []time.Duration
 	PeakMiB   float64
 }
 
 // Measure starts a contender, lets it rest, gives it pending pods and stops it.
 func (s *Stage) Measure(ctx context.Context, c Contender, method Method) (result Result, err error) {
-	defer func() { err = errors.Join(err, s.reset(ctx)) }()
 	if c.Agents {
 		stop, startErr := s.startAgents(ctx)
 		if startErr != nil {
@@ -41,32 +42,51 @@ func (s *Stage) Measure(ctx context.Context, c Contender, method Method) (result
 		}
 		defer func() { err = errors.Join(err, stop()) }()
 	}
-	if err := lab.Sleep(ctx, method.Pause); err != nil {
-		return result, err
-	}
 	result.Contender = c
+	for run := range 1 + method.Restarts {
+		r, took, err := s.timeStart(ctx, c, method)
+		if err != nil {
+			return result, err
+		}
+		if result.Starts = append(result.Starts, took); run == 0 {
+			err = s.measureRunning(ctx, r, method, &result)
+		}
+		r.Stop()
+		if err := errors.Join(err, s.reset(ctx)); err != nil {
+			return result, err
+		}
+	}
+	return result, nil
+}
+
+func (s *Stage) timeStart(ctx context.Context, c Contender, method Method) (running, time.Duration, error) {
+	if err := lab.Sleep(ctx, method.Pause); err != nil {
+		return running{}, 0, err
+	}
 	began := time.Now()
 	r, err := s.start(ctx, c)
 	if err != nil {
-		return result, err
+		return r, 0, err
 	}
-	defer r.Stop()
-	if err := r.WaitFor(ctx, r.planned); err != nil {
-		return result, err
+	if err = r.WaitFor(ctx, r.planned); err != nil {
+		r.Stop()
 	}
-	result.FirstPlan = time.Since(began)
+	return r, time.Since(began), err
+}
+
+func (s *Stage) measureRunning(ctx context.Context, r running, method Method, result *Result) (err error) {
 	if err := lab.Poll(ctx, patience, r.movedIn); err != nil {
-		return result, err
+		return err
 	}
 	if result.RestMillicores, result.RestCallsPerMinute, err = s.rest(ctx, r, method); err != nil {
-		return result, err
+		return err
 	}
 	if result.Reactions, err = s.trials(ctx, r, method); err != nil {
-		return result, err
+		return err
 	}
 	used, err := r.Footprint()
 	result.PeakMiB = used.PeakMiB
-	return result, err
+	return err
 }
 
 func (s *Stage) rest(ctx context.Context, r running, method Method) (millicores, callsPerMinute float64, err error) {
@@ -92,7 +112,6 @@ func (s *Stage) trials(ctx context.Context, r running, method Method) (reactions
 		}
 		reactions = append(reactions, reaction)
 	}
-	slices.Sort(reactions)
 	return reactions, nil
 }
 

@@ -21,19 +21,20 @@ func TestSmallestClusterIsMeasured(t *testing.T) {
 			t.Error(err)
 		}
 	})
-	r, err := stage.Measure(t.Context(), Contender{Name: "Spillway", Agents: true}, Method{Rest: time.Second, Trials: 2})
+	r, err := stage.Measure(t.Context(), Contender{Name: "Spillway", Agents: true}, Method{Rest: time.Second, Trials: 2, Restarts: 1})
 	if err != nil {
 		t.Fatal(err)
 	}
-	if len(r.Reactions) != 2 || r.Reactions[0] <= 0 || r.FirstPlan <= 0 || r.PeakMiB <= 0 {
+	if len(r.Reactions) != 2 || r.Reactions[0] <= 0 || len(r.Starts) != 2 || r.Starts[1] <= 0 || r.PeakMiB <= 0 {
 		t.Errorf("a figure is missing from %+v", r)
 	}
 }
 
 func TestTableGivesThePeersRatio(t *testing.T) {
-	ours := Result{Contender: Contender{Name: "Spillway"}, Reactions: []time.Duration{time.Second, 2 * time.Second, 9 * time.Second}}
-	slower := Result{Reactions: []time.Duration{3 * time.Second}}
-	theirs := Result{Contender: Contender{Name: "CA", Peer: "ca"}, Reactions: []time.Duration{10 * time.Second, 20 * time.Second}}
+	starts := []time.Duration{time.Second}
+	ours := Result{Contender: Contender{Name: "Spillway"}, Starts: starts, Reactions: []time.Duration{time.Second, 9 * time.Second, 2 * time.Second}}
+	slower := Result{Starts: starts, Reactions: []time.Duration{3 * time.Second}}
+	theirs := Result{Contender: Contender{Name: "CA", Peer: "ca"}, Starts: starts, Reactions: []time.Duration{10 * time.Second, 20 * time.Second}}
 	if table, want := Table([]Result{ours, slower, theirs}), "median | 2.00 s | 3.00 s | 15.00 s (7.5×, 5.0×) |"; !strings.Contains(table, want) {
 		t.Errorf("%q is not in\n%s", want, table)
 	}

@@ -130,7 +130,7 @@ func (s *Stage) reset(ctx context.Context) error {
 	}
 	return errors.Join(
 		s.Client.DeleteAllOf(ctx, &v1alpha1.NodeGroup{}),
-		s.Client.DeleteAllOf(ctx, &coordinationv1.Lease{}, client.InNamespace(lab.SystemNamespace)),
+		client.IgnoreNotFound(s.Client.Delete(ctx, &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: lab.SystemNamespace, Name: "spillway-scaler"}})),
 		client.IgnoreNotFound(s.Client.Delete(ctx, &coordinationv1.Lease{ObjectMeta: inSystem("cluster-autoscaler")})),
 		client.IgnoreNotFound(s.Client.Delete(ctx, &corev1.ConfigMap{ObjectMeta: inSystem(lab.PeerStatus)})),
 	)

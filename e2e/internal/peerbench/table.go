@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 )
 
 // row is one figure of each result. Less is better.
@@ -13,14 +14,18 @@ type row struct {
 }
 
 var rows = []row{
-	{"First of five pending pods to the AWS call, median", "%.2f s", func(r Result) float64 {
-		return (r.Reactions[(len(r.Reactions)-1)/2] + r.Reactions[len(r.Reactions)/2]).Seconds() / 2
-	}},
+	{"First of five pending pods to the AWS call, median", "%.2f s", func(r Result) float64 { return median(r.Reactions) }},
 	{"The same, slowest", "%.2f s", func(r Result) float64 { return slices.Max(r.Reactions).Seconds() }},
 	{"Peak resident memory", "%.0f MiB", func(r Result) float64 { return r.PeakMiB }},
 	{"CPU at rest", "%.1f millicores", func(r Result) float64 { return r.RestMillicores }},
-	{"Start to first plan", "%.1f s", func(r Result) float64 { return r.FirstPlan.Seconds() }},
+	{"Start to first plan, median", "%.1f s", func(r Result) float64 { return median(r.Starts) }},
+	{"The same, slowest", "%.1f s", func(r Result) float64 { return slices.Max(r.Starts).Seconds() }},
 	{"AWS calls a minute at rest", "%.1f", func(r Result) float64 { return r.RestCallsPerMinute }},
+}
+
+func median(times []time.Duration) (seconds float64) {
+	sorted := slices.Sorted(slices.Values(times))
+	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]).Seconds() / 2
 }
 
 // Table returns the results in Markdown. A peer's figure comes with its ratio to each of Spillway's.
