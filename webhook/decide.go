@@ -59,7 +59,7 @@ func decide(pod corev1.Pod, s situation) (corev1.Pod, steer.Decision) {
 
 func hasTooManyRules(spec corev1.PodSpec) bool {
 	steer.Strip(&spec)
-	own := required(&corev1.Pod{Spec: spec})
+	own := steer.RequiredNodes(&spec)
 	return len(spec.TopologySpreadConstraints) > maxRules || own != nil && len(own.NodeSelectorTerms) > maxRules
 }
 

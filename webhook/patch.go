@@ -11,6 +11,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"spillway.sh/spillway/api/v1alpha1"
+	"spillway.sh/spillway/internal/steer"
 )
 
 // patch is a JSON patch. One that does not apply rejects the pod even though
@@ -35,9 +36,9 @@ func (s *submitted) patchRule(want *corev1.Pod) patch {
 		nodeAffinity = affinity + "/nodeAffinity"
 		selector     = nodeAffinity + "/" + fieldRequired
 	)
-	rule := required(want)
+	rule := steer.RequiredNodes(&want.Spec)
 	switch {
-	case reflect.DeepEqual(rule, required(&s.pod)):
+	case reflect.DeepEqual(rule, steer.RequiredNodes(&s.pod.Spec)):
 		return nil
 	case rule == nil && len(s.nodeAffinity) > 1:
 		return remove(selector)
@@ -51,13 +52,6 @@ func (s *submitted) patchRule(want *corev1.Pod) patch {
 		return add(nodeAffinity, want.Spec.Affinity.NodeAffinity)
 	}
 	return add(selector, rule)
-}
-
-func required(pod *corev1.Pod) *corev1.NodeSelector {
-	if a := pod.Spec.Affinity; a != nil && a.NodeAffinity != nil {
-		return a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution
-	}
-	return nil
 }
 
 func (s *submitted) patchSpread(want *corev1.Pod) patch {

@@ -109,7 +109,7 @@ func TestPatchAppliesAndNeverWidens(t *testing.T) {
 		}
 		stripped := got
 		steer.Strip(&stripped.Spec)
-		if !reflect.DeepEqual(required(&stripped), required(own)) {
+		if !reflect.DeepEqual(steer.RequiredNodes(&stripped.Spec), steer.RequiredNodes(&own.Spec)) {
 			t.Fatalf("%s does not strip to %v", raw, own.Spec.Affinity)
 		}
 		for _, node := range nodes {

@@ -302,13 +302,7 @@ func tally(counts map[string]int) string {
 	return fmt.Sprint(total, lines)
 }
 
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
-	return ctx.Err() == nil
-}
+func sleep(ctx context.Context, d time.Duration) bool { return lab.Sleep(ctx, d) == nil }
 
 func upTo(random *rand.Rand, d time.Duration) time.Duration {
 	return time.Duration(random.Float64() * float64(d))

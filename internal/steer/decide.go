@@ -75,7 +75,7 @@ func Decide(pod *corev1.Pod, s Settings) Decision {
 		d.Reason = reason.SchedulingGated
 	case slices.ContainsFunc(spec.TopologySpreadConstraints, isHardOnHosts):
 		d.Reason = reason.SpreadOverHosts
-	case slices.ContainsFunc(spec.TopologySpreadConstraints, isHard) && (len(spec.NodeSelector) > 0 || required(spec) != nil):
+	case slices.ContainsFunc(spec.TopologySpreadConstraints, isHard) && (len(spec.NodeSelector) > 0 || RequiredNodes(spec) != nil):
 		d.Reason = reason.SpreadWithSelector
 	default:
 		d.Reason = reason.Steered
@@ -126,7 +126,7 @@ func pinned(spec *corev1.PodSpec) bool {
 			}
 		}
 	}
-	selector := required(spec)
+	selector := RequiredNodes(spec)
 	if selector == nil {
 		return false
 	}

@@ -21,7 +21,7 @@ func Add(spec *corev1.PodSpec, stamp Stamp) {
 	open := requirement{Key: v1alpha1.LabelAdmitBefore, Operator: corev1.NodeSelectorOpDoesNotExist}
 	later := requirement{Key: v1alpha1.LabelAdmitBefore, Operator: corev1.NodeSelectorOpGt, Values: []string{stamp.String()}}
 
-	own := required(spec)
+	own := RequiredNodes(spec)
 	if own == nil {
 		setTerms(spec, []term{with(term{}, open), with(term{}, later)})
 		ignoreAffinityInSpread(spec)
@@ -47,7 +47,7 @@ func Add(spec *corev1.PodSpec, stamp Stamp) {
 // Spread constraints stay as Add left them. It changes them only in a spec
 // that selects no nodes, where both affinity policies mean the same.
 func Strip(spec *corev1.PodSpec) (stamp Stamp, found bool) {
-	selector := required(spec)
+	selector := RequiredNodes(spec)
 	if selector == nil {
 		return 0, false
 	}
@@ -137,7 +137,8 @@ func includes(all, some []requirement) bool {
 // matchesSome is false for an empty term. That matches no node, so adding to it would widen it.
 func matchesSome(t term) bool { return len(t.MatchExpressions)+len(t.MatchFields) > 0 }
 
-func required(spec *corev1.PodSpec) *corev1.NodeSelector {
+// RequiredNodes returns a pod's required node affinity, or nil.
+func RequiredNodes(spec *corev1.PodSpec) *corev1.NodeSelector {
 	if spec.Affinity == nil || spec.Affinity.NodeAffinity == nil {
 		return nil
 	}

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -81,6 +82,14 @@ func groupChange(before, after **v1alpha1.NodeGroup) Change {
 
 func policyChange(before, after *v1alpha1.PressurePolicy) Change {
 	if before != nil && after != nil && before.UID == after.UID && before.Generation == after.Generation {
+		return Unimportant
+	}
+	return Major
+}
+
+// prioritiesChange passes over the ConfigMaps of namespaces that have no say.
+func prioritiesChange(before, after **compat.Priorities) Change {
+	if *cmp.Or(after, before) == nil {
 		return Unimportant
 	}
 	return Major

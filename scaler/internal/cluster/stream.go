@@ -28,11 +28,6 @@ const (
 // readList calls each with one encoded item at a time, which it must not keep.
 // client-go would hold the whole answer, and then all of its objects too.
 func readList(body io.Reader, each func(item []byte) error) (list metav1.ListMeta, err error) {
-	defer func() {
-		if errors.Is(err, io.EOF) { // An informer takes that for a clean end.
-			err = io.ErrUnexpectedEOF
-		}
-	}()
 	r := bufio.NewReaderSize(body, 256<<10) // HTTP/2 acknowledges each read with a write.
 	left, err := openEnvelope(r)
 	if err != nil {

@@ -96,7 +96,7 @@ func NewWatcher(mgr manager.Manager, options Options) (*Watcher, error) {
 	w.policies = watch(w, source{client: ours, resource: "pressurepolicies"},
 		func(p *v1alpha1.PressurePolicy) v1alpha1.PressurePolicy { return *lean(p) }, policyChange)
 	w.priorities = watch(w, source{client: core, resource: "configmaps", fields: "metadata.name=" + compat.PrioritiesName},
-		w.readPriorities, always[*compat.Priorities](Major))
+		w.readPriorities, prioritiesChange)
 	w.peers = watch(w, source{client: core, resource: "configmaps", fields: "metadata.name=" + options.StatusName, labels: "!" + v1alpha1.LabelCreatedFor},
 		compat.ReadPeerStatus, peerChange)
 	return w, nil

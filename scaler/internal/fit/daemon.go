@@ -8,6 +8,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	resourcehelper "k8s.io/component-helpers/resource"
+
+	"spillway.sh/spillway/internal/steer"
 )
 
 // daemonTolerations are what the DaemonSet controller adds to every pod.
@@ -107,7 +109,7 @@ func pinToNodeName(spec *corev1.PodSpec) {
 		spec.Affinity = &corev1.Affinity{}
 	}
 	terms := []corev1.NodeSelectorTerm{{}}
-	if required := requiredNodes(spec); required != nil {
+	if required := steer.RequiredNodes(spec); required != nil {
 		terms = required.NodeSelectorTerms
 	}
 	for i := range terms {

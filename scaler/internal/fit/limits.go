@@ -1,6 +1,10 @@
 package fit
 
-import corev1 "k8s.io/api/core/v1"
+import (
+	corev1 "k8s.io/api/core/v1"
+
+	"spillway.sh/spillway/internal/steer"
+)
 
 // The model's cost grows with the product of these counts, and the API server bounds only a pod's bytes.
 const maxNodeTerms, maxRules = 1024, 128
@@ -8,7 +12,7 @@ const maxNodeTerms, maxRules = 1024, 128
 // excess names what a pod has too many of, or is empty.
 func excess(spec *corev1.PodSpec) string {
 	affinity, antiAffinity := requiredTerms(spec)
-	switch required := requiredNodes(spec); {
+	switch required := steer.RequiredNodes(spec); {
 	case required != nil && len(required.NodeSelectorTerms) > maxNodeTerms:
 		return "more than 1,024 required node selector terms"
 	case len(spec.NodeSelector) > maxRules:

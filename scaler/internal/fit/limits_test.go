@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"spillway.sh/spillway/internal/reason"
+	"spillway.sh/spillway/internal/steer"
 )
 
 func TestPodPastALimitIsRefusedAndKeepsItsRoom(t *testing.T) {
@@ -20,7 +21,7 @@ func TestPodPastALimitIsRefusedAndKeepsItsRoom(t *testing.T) {
 		grow  func(spec *corev1.PodSpec, to int)
 	}{
 		"1,024 required node": {"affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: {}}}", maxNodeTerms, func(spec *corev1.PodSpec, to int) {
-			requiredNodes(spec).NodeSelectorTerms = make([]corev1.NodeSelectorTerm, to)
+			steer.RequiredNodes(spec).NodeSelectorTerms = make([]corev1.NodeSelectorTerm, to)
 		}},
 		"128 nodeSelector": {"nodeSelector: {}", maxRules, func(spec *corev1.PodSpec, to int) {
 			for i := range to {

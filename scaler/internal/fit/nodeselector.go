@@ -8,6 +8,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/selection"
+
+	"spillway.sh/spillway/internal/steer"
 )
 
 // nodeSelector picks nodes for a pod, a volume or a storage class. Unlike the
@@ -46,15 +48,8 @@ var (
 	emptyTerm = nodeTerm{{invalid: true, text: "an empty node selector term"}}
 )
 
-func requiredNodes(spec *corev1.PodSpec) *corev1.NodeSelector {
-	if a := spec.Affinity; a != nil && a.NodeAffinity != nil {
-		return a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution
-	}
-	return nil
-}
-
 func internNodeSelector(spec *corev1.PodSpec) *nodeSelector {
-	required := requiredNodes(spec)
+	required := steer.RequiredNodes(spec)
 	var c content
 	c.labels(spec.NodeSelector)
 	if required != nil {
