@@ -1,6 +1,7 @@
 package scaler
 
 import (
+	"sync"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -12,8 +13,28 @@ import (
 	"spillway.sh/spillway/scaler/internal/plan"
 )
 
+// planGauges are emptied and filled again for each plan. The lock keeps a scrape from seeing them half filled.
+type planGauges struct {
+	sync.Mutex
+	*prometheus.Registry
+}
+
+func newPlanGauges() *planGauges {
+	gauges := &planGauges{Registry: prometheus.NewRegistry()}
+	metrics.Registry.MustRegister(gauges)
+	return gauges
+}
+
+func (g *planGauges) Collect(out chan<- prometheus.Metric) {
+	g.Lock()
+	defer g.Unlock()
+	g.Registry.Collect(out)
+}
+
 var (
-	declare = promauto.With(metrics.Registry)
+	ofPlan        = newPlanGauges()
+	declare       = promauto.With(metrics.Registry)
+	declareOfPlan = promauto.With(ofPlan)
 
 	planSeconds = declare.NewHistogramVec(prometheus.HistogramOpts{
 		Name:    "spillway_scaler_plan_duration_seconds",
@@ -28,27 +49,27 @@ var (
 		Name: "spillway_scaler_halted",
 		Help: "1 while too much of the cluster is unready for nodes to be added or removed.",
 	}, nil)
-	waitingPods = declare.NewGaugeVec(prometheus.GaugeOpts{
+	waitingPods = declareOfPlan.NewGaugeVec(prometheus.GaugeOpts{
 		Name: "spillway_scaler_waiting_pods",
 		Help: "Unschedulable pods, by what was decided for them.",
 	}, []string{"reason"})
-	groupCapacity = declare.NewGaugeVec(prometheus.GaugeOpts{
+	groupCapacity = declareOfPlan.NewGaugeVec(prometheus.GaugeOpts{
 		Name: "spillway_scaler_group_capacity",
 		Help: "A group's min, max, desired, running and arriving capacity, in its units.",
 	}, []string{"group", "kind"})
-	groupCondition = declare.NewGaugeVec(prometheus.GaugeOpts{
+	groupCondition = declareOfPlan.NewGaugeVec(prometheus.GaugeOpts{
 		Name: "spillway_scaler_group_condition",
 		Help: "1 if a condition of the group is true, else 0, with its reason.",
 	}, []string{"group", "condition", "reason"})
-	groupNodes = declare.NewGaugeVec(prometheus.GaugeOpts{
+	groupNodes = declareOfPlan.NewGaugeVec(prometheus.GaugeOpts{
 		Name: "spillway_scaler_group_nodes",
 		Help: "A group's nodes: all, unneeded, and removing.",
 	}, []string{"group", "kind"})
-	blockedNodes = declare.NewGaugeVec(prometheus.GaugeOpts{
+	blockedNodes = declareOfPlan.NewGaugeVec(prometheus.GaugeOpts{
 		Name: "spillway_scaler_blocked_nodes",
 		Help: "Nodes that stay for a reason. A node counts once for each of its reasons.",
 	}, []string{"reason"})
-	withheldSteps = declare.NewGaugeVec(prometheus.GaugeOpts{
+	withheldSteps = declareOfPlan.NewGaugeVec(prometheus.GaugeOpts{
 		Name: "spillway_scaler_dry_run_steps",
 		Help: "What a dry run would do now: nodes to add or remove, pods to evict for relief, instances to protect, and 1 to suspend AZRebalance.",
 	}, []string{"group", "step"})
@@ -74,6 +95,8 @@ func observePlan(p *plan.Plan, took time.Duration) {
 	planSeconds.WithLabelValues().Observe(took.Seconds())
 	lastPlan.WithLabelValues().SetToCurrentTime()
 	halted.WithLabelValues().Set(oneIf(p.Halted))
+	ofPlan.Lock()
+	defer ofPlan.Unlock()
 	for _, gauge := range []*prometheus.GaugeVec{waitingPods, groupCapacity, groupCondition, groupNodes, blockedNodes, withheldSteps} {
 		gauge.Reset()
 	}

@@ -2,6 +2,7 @@ package install
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"path/filepath"
 	"regexp"
@@ -64,12 +65,9 @@ func parseScrape(t testing.TB, text, job string) (all []series) {
 func checkMonitoring(l *lab.Lab, daemons map[string]*lab.Daemon) {
 	l.Create(lab.Pod("huge", lab.Requests("1000", "")))
 	l.Eventually("the scaler counts a pod that fits no group, and a node that stays", func() error {
-		for _, name := range []string{"spillway_scaler_waiting_pods", "spillway_scaler_blocked_nodes"} {
-			if _, err := daemons["spillway-scaler"].Metric(l.T.Context(), name); err != nil {
-				return err
-			}
-		}
-		return nil
+		_, waiting := daemons["spillway-scaler"].Metric(l.T.Context(), "spillway_scaler_waiting_pods", `reason="NoGroupGrows"`)
+		_, blocked := daemons["spillway-scaler"].Metric(l.T.Context(), "spillway_scaler_blocked_nodes")
+		return errors.Join(waiting, blocked)
 	})
 	failedOpen := regexp.MustCompile(`(?m)^apiserver_admission_webhook_fail_open_count.*\n`).FindString(l.Kubectl("get", "--raw=/metrics"))
 	scraped := parseScrape(l.T, failedOpen, "apiserver")
