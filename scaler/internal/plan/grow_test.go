@@ -249,8 +249,9 @@ func TestReadFromBeforeAFailureIsMadeAgainBeforeAnyGroupGrows(t *testing.T) {
 	other.Spec.Priority = 1
 	other.fullNodes(1)
 	w.notReady(spot.fullNodes(3)[0])
-	w.now, spot.read.Age = w.now.Add(lossLag), time.Second
 	w.pod(cpu("4"))
+	w.step()
+	w.now, spot.read.Age = w.now.Add(lossLag), time.Second
 	if p := w.step(); !slices.Contains(p.Refresh, spot.aws.Target) {
 		t.Errorf("%v is read again, want the failed node's group", p.Refresh)
 	}
@@ -265,7 +266,7 @@ func TestNodesThatKeepFailingDelayGrowthOnlyOnce(t *testing.T) {
 	web := w.asg("web")
 	flapping := web.fullNodes(3)[0]
 	w.pod(cpu("4"))
-	for range lossLag / time.Second {
+	for range (lossLag + freshTime) / time.Second {
 		w.notReady(flapping)
 		w.run(time.Second)
 	}

@@ -188,7 +188,7 @@ func (p *planner) awaitsLosses(buying []*group) bool {
 		return false
 	}
 	// Nodes that fail one after another, or whose clock is ahead, must not stop growth.
-	overdue := p.lasted(lossAwaited, "", lossLag)
+	overdue := p.lasted(lossAwaited, "", lossLag+freshTime)
 	if !overdue && !p.passed(shown) {
 		return true
 	}
