@@ -45,6 +45,8 @@ type agent struct {
 	node     *corev1.Node // the newest seen, from the watch or from a write
 	settings policy.Settings
 	verdict  reading.Reading
+	// announced is what the node's events last said of its marks.
+	announced marks.Marks
 	// rehearsed is the mode in which a dry run last said that it would close the node.
 	rehearsed v1alpha1.Mode
 }
@@ -56,7 +58,7 @@ func (a *agent) resume(ctx context.Context, api client.Reader) error {
 		return fmt.Errorf("read the Node of --node-name %q (it must be a name in kubectl get nodes): %w", a.name, err)
 	}
 	current := marks.Read(a.node)
-	a.detector.closed = current.Closed()
+	a.detector.closed, a.announced = current.Closed(), current
 
 	lease := &coordinationv1.Lease{}
 	switch err := api.Get(ctx, a.publisher.key, lease); {
@@ -143,7 +145,7 @@ func (a *agent) refresh(ctx context.Context) error {
 	// The watch may lag behind our own write.
 	if order, err := resourceversion.CompareResourceVersion(node.ResourceVersion, a.node.ResourceVersion); err != nil || order > 0 {
 		if node.UID != a.node.UID {
-			a.detector, a.keeper = detector{}, marks.Keeper{}
+			a.detector, a.keeper, a.announced = detector{}, marks.Keeper{}, marks.Marks{}
 		}
 		a.node = node
 	}

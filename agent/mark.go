@@ -36,6 +36,7 @@ func (a *agent) mark(ctx context.Context) (again time.Duration, confirmed bool) 
 		current := marks.Read(a.node)
 		step := a.nextStep(current, now)
 		if step.Marks == current {
+			a.announce(current, step) // A write may have landed though it seemed to fail.
 			return step.Again, !a.keeper.Unconfirmed()
 		}
 		if a.retry.waiting(begun) {
@@ -82,11 +83,13 @@ func (a *agent) write(ctx context.Context, want marks.Marks, deadline time.Time)
 }
 
 // announce records an event for all but a slide of the label.
-func (a *agent) announce(before marks.Marks, step marks.Step) {
-	switch after := step.Marks; {
+func (a *agent) announce(found marks.Marks, step marks.Step) {
+	before, after := a.announced, step.Marks
+	a.announced = after
+	switch {
 	case step.Replaces:
 		a.events.Eventf(a.node, corev1.EventTypeWarning, string(reason.LabelReplaced),
-			"Replaced the value %q of %s: let only Spillway write that label", before.Label, v1alpha1.LabelAdmitBefore)
+			"Replaced the value %q of %s: let only Spillway write that label", found.Label, v1alpha1.LabelAdmitBefore)
 	case !after.Closed() && !before.Closed():
 	case !after.Closed():
 		a.events.Eventf(a.node, corev1.EventTypeNormal, string(reason.NodeOpened),

@@ -19,6 +19,9 @@ import (
 
 var agentOverload = lab.Load{Busy: 98, Waiting: 58}
 
+// lateness is what a saturated machine may add to a pod's wait. The tests of package marks hold the exact bound.
+const lateness = 10 * time.Second
+
 // agentLab is one node with a policy of its own, on a shared control plane.
 type agentLab struct {
 	*lab.Lab
@@ -38,6 +41,7 @@ func TestAgent(t *testing.T) {
 		"max-pod-wait":     agentBoundsTheWait,
 		"bad-input":        agentRefusesBadInput,
 		"racing-taint":     agentKeepsATaintThatRacesItsOwn,
+		"lost-replies":     agentAnnouncesWritesWhoseRepliesAreLost,
 		"defaults":         agentDefaultsAreTheSchemas,
 		"confined":         agentIsConfined,
 	} {
@@ -128,7 +132,7 @@ func agentBoundsTheWait(l agentLab) {
 	l.setPolicy("mode: Steer, maxPodWait: " + maxPodWait.String())
 	l.Webhook()
 	l.Agent(l.node, l.Procfs(agentOverload))
-	l.waitMarks("the label", func(m marks.Marks) bool { return m.Labelled })
+	l.waitReading(reading.Closed, reason.CPUContended) // Until then, a fresh label may let the pod in early.
 	var pod *corev1.Pod
 	var created time.Time
 	l.Eventually("a pod that is held", func() error {
@@ -144,8 +148,8 @@ func agentBoundsTheWait(l agentLab) {
 	})
 	held := time.Since(created)
 	l.T.Logf("held for %v of %v", held, maxPodWait)
-	if held < maxPodWait*2/3 || held > maxPodWait {
-		l.T.Error("the pod must be held close to maxPodWait and no longer")
+	if held < maxPodWait*2/3 || held > maxPodWait+lateness {
+		l.T.Error("the pod must be held close to maxPodWait")
 	}
 }
 

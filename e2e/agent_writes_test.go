@@ -18,23 +18,20 @@ import (
 	"spillway.sh/spillway/e2e/internal/lab"
 	"spillway.sh/spillway/internal/marks"
 	"spillway.sh/spillway/internal/policy"
+	"spillway.sh/spillway/internal/reason"
 )
 
-// A proxy adds the scaler's taint between the agent's read of its Node and its write.
-func agentKeepsATaintThatRacesItsOwn(l agentLab) {
+// proxied returns the flag for an API server on which onWrite answers the agent's writes to its Node.
+func (l agentLab) proxied(onWrite func(w http.ResponseWriter, r *http.Request, api http.Handler)) string {
 	server, err := url.Parse(l.Config.Host)
 	l.Must(err)
 	proxy := httputil.NewSingleHostReverseProxy(server)
 	proxy.Transport, err = rest.TransportFor(l.Config)
 	l.Must(err)
-	var writes atomic.Int32
 	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.Method != http.MethodGet && strings.HasSuffix(r.URL.Path, "/nodes/"+l.node) && writes.Add(1) == 1 {
-			if err := l.Cluster.UpdateNode(l.T.Context(), l.node, func(n *corev1.Node) {
-				n.Spec.Taints = append(n.Spec.Taints, corev1.Taint{Key: v1alpha1.TaintDraining, Effect: corev1.TaintEffectNoSchedule})
-			}); err != nil {
-				l.T.Error(err)
-			}
+		if r.Method != http.MethodGet && strings.HasSuffix(r.URL.Path, "/nodes/"+l.node) {
+			onWrite(w, r, proxy)
+			return
 		}
 		proxy.ServeHTTP(w, r)
 	}))
@@ -44,12 +41,37 @@ func agentKeepsATaintThatRacesItsOwn(l agentLab) {
 		Clusters: map[string]*clientcmdapi.Cluster{"proxy": {Server: front.URL}},
 		Contexts: map[string]*clientcmdapi.Context{"proxy": {Cluster: "proxy"}}, CurrentContext: "proxy",
 	}, kubeconfig))
+	return "--kubeconfig=" + kubeconfig
+}
 
-	l.Agent(l.node, l.Procfs(agentOverload), "--kubeconfig="+kubeconfig)
+// The scaler's taint comes between the agent's read of its Node and its write.
+func agentKeepsATaintThatRacesItsOwn(l agentLab) {
+	var writes atomic.Int32
+	l.Agent(l.node, l.Procfs(agentOverload), l.proxied(func(w http.ResponseWriter, r *http.Request, api http.Handler) {
+		if writes.Add(1) == 1 {
+			if err := l.Cluster.UpdateNode(l.T.Context(), l.node, func(n *corev1.Node) {
+				n.Spec.Taints = append(n.Spec.Taints, corev1.Taint{Key: v1alpha1.TaintDraining, Effect: corev1.TaintEffectNoSchedule})
+			}); err != nil {
+				l.T.Error(err)
+			}
+		}
+		api.ServeHTTP(w, r)
+	}))
 	l.waitMarks("closed", func(m marks.Marks) bool { return m.Soft })
 	if node := l.Node(l.node); !lab.HasTaint(node, v1alpha1.TaintDraining) || writes.Load() < 2 {
 		l.T.Errorf("after %d writes the taints are %v", writes.Load(), node.Spec.Taints)
 	}
+}
+
+func agentAnnouncesWritesWhoseRepliesAreLost(l agentLab) {
+	procfs := l.Procfs(agentOverload)
+	l.Agent(l.node, procfs, l.proxied(func(w http.ResponseWriter, r *http.Request, api http.Handler) {
+		api.ServeHTTP(httptest.NewRecorder(), r)
+		w.WriteHeader(http.StatusBadGateway)
+	}))
+	l.WaitEvent(l.Node(l.node), string(reason.NodeClosed))
+	procfs.Set(lab.Load{Busy: 10})
+	l.WaitEvent(l.Node(l.node), string(reason.NodeOpened))
 }
 
 func agentDefaultsAreTheSchemas(l agentLab) {

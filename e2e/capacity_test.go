@@ -31,6 +31,7 @@ func TestRealCPUDrivesCapacity(t *testing.T) {
 	l.Apply(`{"apiVersion": "spillway.sh/v1alpha1", "kind": "PressurePolicy", "metadata": {"name": "quick"}, "spec": {
 		"detection": {"warmUp": "0s", "closeAfter": "2s", "closeAfterWaiting": "2s"}, "maxPodWait": "20m", "relief": {"minPodAge": "0s"}}}`)
 	l.Webhook()
+	l.Must(l.AllowSlowCalls(t.Context()))
 	l.startScaler()
 	run := func(name string, test func(capacityLab)) {
 		l.run(name, func(l growthLab) { test(capacityLab{l, cpus}) })

@@ -22,7 +22,7 @@ import (
 func TestCertificatesRotateWithoutAMissedMutation(t *testing.T) {
 	t.Parallel()
 	l := certsLab{webhookLab: webhookLab{lab.New(t, lab.NoScheduler, lab.NoControllers, lab.NoKubelet)}}
-	l.allowSlowCalls()
+	l.Must(l.AllowSlowCalls(t.Context()))
 	l.AddNode(lab.Node{Name: "n1"})
 	l.closeNode("n1")
 	l.startReplicas()
@@ -64,7 +64,7 @@ func TestCertificatesRotateWithoutAMissedMutation(t *testing.T) {
 	}
 
 	bundle := l.registration().ClientConfig.CABundle
-	l.patchRegistration(`[{"op":"remove","path":"/webhooks/0/clientConfig/caBundle"}]`)
+	l.Kubectl("patch", "mutatingwebhookconfiguration", webhookName, "--type=json", `--patch=[{"op":"remove","path":"/webhooks/0/clientConfig/caBundle"}]`)
 	l.Eventually("a blanked caBundle is restored", func() error {
 		return lab.Want(bytes.Equal(l.registration().ClientConfig.CABundle, bundle), "it differs")
 	})

@@ -26,7 +26,7 @@ func TestGrowthUnderPressure(t *testing.T) {
 	t.Parallel()
 	l := newGrowthLab(t, awssim.Unverified{})
 	l.Webhook()
-	webhookLab{l.Lab}.allowSlowCalls()
+	l.Must(l.AllowSlowCalls(t.Context()))
 	l.startScaler()
 
 	l.run("a weighted Spot Fleet grows for held pods", fleetGrowsForHeldPods)
@@ -147,8 +147,7 @@ func scalerEndsWaits(l growthLab) {
 		i := slices.IndexFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == corev1.PodScheduled })
 		held := pod.Status.Conditions[i].LastTransitionTime.Sub(pod.CreationTimestamp.Time)
 		l.T.Logf("%s was held for %s of %s", pod.Name, held, maxPodWait)
-		// Both times are cut to whole seconds, and a saturated machine may be a little late.
-		if held < maxPodWait*2/3 || held > maxPodWait+3*time.Second {
+		if held < maxPodWait*2/3 || held > maxPodWait+lateness {
 			l.T.Errorf("%s was held for %s, want a little under %s", pod.Name, held, maxPodWait)
 		}
 		if !marks.Read(l.Node(node)).Any() {

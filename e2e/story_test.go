@@ -19,6 +19,7 @@ func TestRealLoadClosesTheNodeAndGrowsItsGroup(t *testing.T) {
 	l := lab.New(t)
 	plot, err := story.Prepare(t.Context(), l.Cluster, 6*time.Second)
 	l.Must(err)
+	l.Must(l.AllowSlowCalls(t.Context()))
 	var last story.Scene
 	for _, step := range plot.Steps() {
 		if err := plot.Play(t.Context(), step, lab.Patience, func(now story.Scene) { last = now }); err != nil {

@@ -96,7 +96,7 @@ func TestWebhookInstallAndFailure(t *testing.T) {
 		}
 	})
 
-	l.allowSlowCalls()
+	l.Must(l.AllowSlowCalls(t.Context()))
 
 	t.Run("--steer-by-default=false", func(t *testing.T) {
 		l := l.sub(t)

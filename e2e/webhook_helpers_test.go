@@ -63,17 +63,6 @@ func (l webhookLab) waitForScheduler(node string) {
 	l.WaitRunning(marker)
 }
 
-// allowSlowCalls keeps a saturated test machine from passing for a missed mutation.
-func (l webhookLab) allowSlowCalls() {
-	l.T.Helper()
-	l.patchRegistration(`[{"op":"replace","path":"/webhooks/0/timeoutSeconds","value":30}]`)
-}
-
-func (l webhookLab) patchRegistration(patch string) {
-	l.T.Helper()
-	l.Kubectl("patch", "mutatingwebhookconfiguration", webhookName, "--type=json", "--patch="+patch)
-}
-
 func (l webhookLab) registration() admissionregistrationv1.MutatingWebhook {
 	l.T.Helper()
 	config := &admissionregistrationv1.MutatingWebhookConfiguration{ObjectMeta: metav1.ObjectMeta{Name: webhookName}}

@@ -23,7 +23,7 @@ import (
 func TestWebhookSteers(t *testing.T) {
 	t.Parallel()
 	l := webhookLab{lab.New(t)}
-	l.allowSlowCalls()
+	l.Must(l.AllowSlowCalls(t.Context()))
 	inZone := func(zone string) lab.PodOption { return lab.Selecting(corev1.LabelTopologyZone, zone) }
 	for _, name := range []string{"a", "b"} {
 		l.AddNode(lab.Node{Name: name, Labels: map[string]string{corev1.LabelTopologyZone: name}})

@@ -11,12 +11,17 @@ import (
 	"spillway.sh/spillway/internal/steer"
 )
 
-// WaitHolding waits until the webhook gives a new pod a rule that the node
-// fails. It first lets the webhook take its time: on a saturated test machine,
+// AllowSlowCalls lets the webhook take its time: on a saturated test machine,
 // two seconds can pass for a missed call.
+func (c *Cluster) AllowSlowCalls(ctx context.Context) error {
+	_, err := c.Kubectl(ctx, "", "patch", "mutatingwebhookconfiguration/spillway-webhook", "--type=json",
+		`--patch=[{"op":"replace","path":"/webhooks/0/timeoutSeconds","value":30}]`)
+	return err
+}
+
+// WaitHolding allows slow calls, and waits until the webhook gives a new pod a rule that the node fails.
 func (c *Cluster) WaitHolding(ctx context.Context, name string) error {
-	if _, err := c.Kubectl(ctx, "", "patch", "mutatingwebhookconfiguration/spillway-webhook", "--type=json",
-		`--patch=[{"op":"replace","path":"/webhooks/0/timeoutSeconds","value":30}]`); err != nil {
+	if err := c.AllowSlowCalls(ctx); err != nil {
 		return err
 	}
 	return Poll(ctx, Patience, func() error {
