@@ -16,7 +16,7 @@ func TestUnmappingTheProgramLowersResidentMemoryAndKeepsVariables(t *testing.T) 
 		if err != nil {
 			t.Fatal(err)
 		}
-		return status.RssFile
+		return status.RssFile + status.RssShmem // A program on tmpfs counts as shared memory.
 	}
 	written[0] = 2
 	before := mapped()

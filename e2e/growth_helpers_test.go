@@ -64,6 +64,7 @@ func (l growthLab) play(cases map[string]growthCase, flags ...string) *lab.Daemo
 		checks[name] = cases[name](l)
 	}
 	l.waitForVerdicts()
+	time.Sleep(time.Second) // A read that lags must show the last scene too.
 	scaler := l.startScaler(flags...)
 	for _, name := range names {
 		l.run(name, checks[name])

@@ -173,6 +173,7 @@ func dryRunThenTwoScalers(l growthLab) {
 		l.T.Errorf("the standby made %v calls to AWS", calls)
 	}
 
+	l.waitStatus("led", "has no request under way", func(s v1alpha1.NodeGroupStatus) bool { return s.Request == nil || s.Request.Accepted })
 	leader.Stop()
 	stopped := time.Now()
 	l.waitAllRun(l.deployAs("led-later", "led", 2))

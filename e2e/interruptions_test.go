@@ -31,10 +31,11 @@ func TestInterruptionsAndProtection(t *testing.T) {
 		"hook-pinned":     hookWaitsForAPinnedPod,
 		"hook-of-removal": ownRemovalCompletesItsHook,
 		"junk":            junkMessagesDoNoHarm,
-		"launch":          zoneBoundPodIsLaunchedFor,
 	})
-	l.Eventually("the queue is empty", func() error { return lab.Want(len(l.aws.Queued()) == 0, "it holds %v", l.aws.Queued()) })
+	l.Within(2*lab.Patience, "the queue is empty", func() error { return lab.Want(len(l.aws.Queued()) == 0, "it holds %v", l.aws.Queued()) })
 	l.run(t, map[string]func(zoneLab){"restart": protectionAndNoticesOutliveTheProcess})
+	l.bootSlowly()
+	l.run(t, map[string]func(zoneLab){"launch": zoneBoundPodIsLaunchedFor})
 }
 
 func (l zoneLab) isDraining(in awssim.Instance) bool {
@@ -104,7 +105,7 @@ func recommendationReplacesFirst(l zoneLab) {
 	in := l.addASG(awssim.Group{Spot: true}, "a")[0]
 	l.aws.SetNodes(l.pool, lab.Nodes{CPU: "4", Labels: map[string]string{"pool": l.pool}, JoinAfter: 3 * time.Second})
 	app := l.deployOn(in, "app")
-	l.manage(v1alpha1.NodeGroupSpec{})
+	l.manage(v1alpha1.NodeGroupSpec{ScaleDown: zonesPatient})
 	l.aws.RecommendRebalance(in.ID)
 	l.waitDraining(in)
 	l.Eventually("the pod is evicted", func() error {

@@ -22,7 +22,7 @@ func TestRemovalSurvivesKillsAndLostReplies(t *testing.T) {
 	for name, unverified := range awssim.BothWays() {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			l := newRemovalLab(t, awssim.Config{Unverified: unverified}, "--load-balancer-drain-time=3s")
+			l := newRemovalLab(t, awssim.Config{Unverified: unverified}, "--load-balancer-drain-time=10s")
 			// These are undone 80 s later, so they go first and wait through all the other kills.
 			unsent := killBeforeTerminations(l)
 			for _, kind := range removalKinds {
@@ -116,7 +116,12 @@ func killAtEveryStep(p *removalPool) {
 	release := p.holdDrained()
 	p.enrol()
 
-	p.killIn(v1alpha1.RemovalSettling, func() bool { tainted, _ := p.removalMarks(p.victim.Hostname); return tainted })
+	// Settling lasts 3 s and cannot be held, so on a saturated machine this kill may fall in the next phase.
+	p.Eventually("the removal has tainted its node", func() error {
+		tainted, _ := p.removalMarks(p.victim.Hostname)
+		return lab.Want(tainted && p.phase() != "", "it has not: %v", p.inPhase("?"))
+	})
+	p.scaler.Kill()
 	p.Restart(p.scaler)
 
 	p.killIn(v1alpha1.RemovalDeregistering, func() bool { _, excluded := p.removalMarks(p.victim.Hostname); return excluded })

@@ -27,7 +27,9 @@ const zoneQuiet = 6 * time.Second
 var (
 	zonesABC      = []string{awssim.ZoneA, awssim.ZoneB, awssim.ZoneC}
 	zonesNoShrink = v1alpha1.ScaleDown{Enabled: new(false)}
-	zonesPinned   = lab.Annotated("cluster-autoscaler.kubernetes.io/safe-to-evict", "false")
+	// zonesPatient keeps a new node until the pod that it is for has moved, however busy the machine.
+	zonesPatient = v1alpha1.ScaleDown{UnneededTime: &metav1.Duration{Duration: 10 * time.Second}}
+	zonesPinned  = lab.Annotated("cluster-autoscaler.kubernetes.io/safe-to-evict", "false")
 )
 
 // zoneLab is one scaler with many cases. Each has a pool of nodes that only its own pods select.
@@ -55,6 +57,13 @@ func (l zoneLab) run(t *testing.T, cases map[string]func(zoneLab)) {
 		})
 	}
 	running.Wait()
+}
+
+// bootSlowly gives a saturated machine time for all the launches of one purchase, before the first is a node.
+func (l zoneLab) bootSlowly() {
+	timing := lab.BriskAWS
+	timing.Boot = 15 * time.Second
+	l.aws.SetTiming(timing)
 }
 
 // addASG adds the pool's three-zone group, with a 4-CPU node in the zone of each letter.
@@ -145,9 +154,13 @@ func (l zoneLab) deployOn(in awssim.Instance, name string, options ...lab.PodOpt
 			}},
 		}}}}
 	})...)
-	if node := l.WaitPods(app, 1, lab.IsRunning)[0].Spec.NodeName; node != in.Hostname {
-		l.T.Fatalf("the scheduler put %s on %s, not %s", name, node, in.Hostname)
-	}
+	l.Eventually(name+" runs on "+in.Hostname, func() error {
+		pod := l.WaitPods(app, 1, lab.IsRunning)[0]
+		if pod.Spec.NodeName != in.Hostname { // The scheduler met the pod before the label.
+			l.Must(client.IgnoreNotFound(l.Client.Delete(l.T.Context(), &pod)))
+		}
+		return lab.Want(pod.Spec.NodeName == in.Hostname, "it is on %s", pod.Spec.NodeName)
+	})
 	l.UpdateNode(in.Hostname, func(n *corev1.Node) { delete(n.Labels, "wanted-by") })
 	return app
 }

@@ -17,7 +17,8 @@ import (
 
 func TestZones(t *testing.T) {
 	t.Parallel()
-	newZoneLab(t, awssim.Unverified{}).run(t, map[string]func(zoneLab){
+	l := newZoneLab(t, awssim.Unverified{})
+	l.run(t, map[string]func(zoneLab){
 		"fullest-first":   zonesShrinkFromTheFullest,
 		"removal-waits":   zonesHoldARemoval,
 		"balance-group":   oneZoneGroupsGrowAndShrinkEvenly("web"),
@@ -30,10 +31,11 @@ func TestZones(t *testing.T) {
 		"refresh":         refreshHoldsRemovals,
 		"eks-update":      managedUpdateHoldsRemovals,
 		"launch":          zoneBoundPodIsLaunchedFor,
-		"launch-fuller":   zoneBoundPodKeepsTheBalance,
 		"launch-sold-out": soldOutZoneBuysNothingElse,
 		"gamble":          zoneBoundPodGetsBoundedAttempts,
 	})
+	l.bootSlowly()
+	l.run(t, map[string]func(zoneLab){"launch-fuller": zoneBoundPodKeepsTheBalance})
 }
 
 // The idle node is in an emptier zone, so a busy one's pod has to move onto it.
@@ -42,7 +44,7 @@ func zonesShrinkFromTheFullest(l zoneLab) {
 	l.deployOn(in[0], "build", zonesPinned)
 	moved := l.deployOn(in[1], "one")
 	l.deployOn(in[2], "two")
-	l.manage(v1alpha1.NodeGroupSpec{})
+	l.manage(v1alpha1.NodeGroupSpec{ScaleDown: zonesPatient})
 	l.settlesAt("abc")
 	l.waitMoved(moved, in[1])
 	if gone := l.aws.Terminated(l.pool); len(gone) != 1 || gone[0].ID != in[1].ID {
@@ -161,7 +163,7 @@ func imbalanceIsMended(l zoneLab) {
 	l.deployOn(in[0], "build", zonesPinned)
 	moved := l.deployOn(in[1], "one")
 	l.deployOn(in[2], "two")
-	l.manage(v1alpha1.NodeGroupSpec{Zones: v1alpha1.Zones{SuspendAZRebalance: true}})
+	l.manage(v1alpha1.NodeGroupSpec{ScaleDown: zonesPatient, Zones: v1alpha1.Zones{SuspendAZRebalance: true}})
 	l.waitDraining(in[1])
 	if nodes := l.Nodes(client.MatchingLabels{"pool": l.pool, corev1.LabelTopologyZone: awssim.ZoneC}); len(nodes) != 1 {
 		l.T.Errorf("the drain began with %d nodes in the thin zone", len(nodes))

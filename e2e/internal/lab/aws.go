@@ -10,8 +10,8 @@ import (
 	"spillway.sh/spillway/e2e/internal/awssim/wire"
 )
 
-// briskAWS keeps every asynchronous step visible, and tests short.
-var briskAWS = awssim.Timing{React: 200 * time.Millisecond, Boot: 300 * time.Millisecond, Shutdown: 500 * time.Millisecond, Modify: time.Second, Rebalance: time.Second}
+// BriskAWS keeps every asynchronous step visible, and tests short.
+var BriskAWS = awssim.Timing{React: 200 * time.Millisecond, Boot: 300 * time.Millisecond, Shutdown: 500 * time.Millisecond, Modify: time.Second, Rebalance: time.Second}
 
 // Cloud is a simulated AWS account whose instances join a cluster.
 type Cloud struct {
@@ -28,7 +28,7 @@ type Cloud struct {
 // the cluster closes. A zero Timing means steps of up to a second. It holds
 // spillway to the IAM policies in manifests/aws.
 func (c *Cluster) StartCloud(config awssim.Config) *Cloud {
-	config.Timing = cmp.Or(config.Timing, briskAWS)
+	config.Timing = cmp.Or(config.Timing, BriskAWS)
 	config.DefaultTags = map[string]string{ClusterTag: "owned"}
 	sim := awssim.New(config)
 	if err := c.grantPolicies(sim); err != nil {
