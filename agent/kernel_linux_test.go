@@ -2,12 +2,14 @@ package agent
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"testing"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/prometheus/client_golang/prometheus"
 
 	"spillway.sh/spillway/internal/reading"
 )
@@ -54,5 +56,38 @@ func TestLoadFromProcfs(t *testing.T) {
 	got, err := m.sample(kernel, time.Unix(4, 0))
 	if diff := cmp.Diff(&reading.Load{CPUs: 2, Signal: reading.BusyOnly, BusyPercent: 75}, got); err != nil || diff != "" {
 		t.Errorf("with PSI switched off: %v %s", err, diff)
+	}
+	checkTotalsThatStandStill(t, kernel, dir)
+}
+
+// node_exporter gives the CPUs in another order each time, which must not make such a total move.
+func checkTotalsThatStandStill(t *testing.T, kernel prometheus.Gatherer, dir string) {
+	const cpus = 64
+	busy, idle := 1_000_003, 2_000_003
+	for name, c := range map[string]struct {
+		busyTicks, idleTicks int
+		want                 *reading.Load
+	}{
+		"saturated": {100, 0, &reading.Load{CPUs: cpus, Signal: reading.BusyOnly, BusyPercent: 100}},
+		"idle":      {0, 100, &reading.Load{CPUs: cpus, Signal: reading.BusyOnly}},
+		"frozen":    {0, 0, nil},
+	} {
+		t.Run(name, func(t *testing.T) {
+			var m meter
+			for second := range 30 {
+				var stat []byte
+				for cpu := range cpus {
+					stat = fmt.Appendf(stat, "cpu%d %d 0 0 %d 0 0 0 0 0 0\n", cpu, busy+cpu*7919, idle+cpu*104729)
+				}
+				busy, idle = busy+c.busyTicks, idle+c.idleTicks
+				if err := os.WriteFile(filepath.Join(dir, "stat"), stat, 0o600); err != nil {
+					t.Fatal(err)
+				}
+				got, err := m.sample(kernel, time.Unix(int64(second), 0))
+				if diff := cmp.Diff(c.want, got); second > 0 && (err != nil || diff != "") {
+					t.Fatalf("second %d: %v %s", second, err, diff)
+				}
+			}
+		})
 	}
 }

@@ -2,6 +2,7 @@ package agent
 
 import (
 	"errors"
+	"math"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -18,12 +19,17 @@ const (
 	cpuSeconds, waitingSeconds = "node_cpu_seconds_total", "node_pressure_cpu_waiting_seconds_total"
 )
 
-// counters are the kernel's totals, in seconds.
+// milliseconds add up the same in any order of the CPUs. A sum of floats would seem
+// to go back where it stands still, as idle time does on a saturated node.
+type milliseconds int64
+
+// counters are the kernel's totals.
 type counters struct {
-	at                  time.Time
-	cpus                int
-	busy, idle, waiting float64
-	hasPSI              bool
+	at             time.Time
+	cpus           int
+	busy, idle     milliseconds
+	waitingSeconds float64
+	hasPSI         bool
 }
 
 func readCounters(kernel prometheus.Gatherer, now time.Time) (counters, error) {
@@ -35,7 +41,7 @@ func readCounters(kernel prometheus.Gatherer, now time.Time) (counters, error) {
 			case cpuSeconds:
 				c.addCPU(metric)
 			case waitingSeconds:
-				c.waiting, c.hasPSI = metric.GetCounter().GetValue(), true
+				c.waitingSeconds, c.hasPSI = metric.GetCounter().GetValue(), true
 			}
 		}
 	}
@@ -46,17 +52,17 @@ func readCounters(kernel prometheus.Gatherer, now time.Time) (counters, error) {
 }
 
 func (c *counters) addCPU(metric *dto.Metric) {
-	seconds := metric.GetCounter().GetValue()
+	spent := milliseconds(math.Round(1000 * metric.GetCounter().GetValue()))
 	for _, label := range metric.GetLabel() {
 		switch {
 		case label.GetName() != "mode":
 		case label.GetValue() == "idle":
 			c.cpus++
-			c.idle += seconds
+			c.idle += spent
 		case label.GetValue() == "iowait":
-			c.idle += seconds
+			c.idle += spent
 		default: // Steal too: a new pod could not have that time either.
-			c.busy += seconds
+			c.busy += spent
 		}
 	}
 }
@@ -91,8 +97,8 @@ func loadBetween(first, last counters) *reading.Load {
 	if busy < 0 || idle < 0 || busy+idle == 0 {
 		return nil
 	}
-	load := &reading.Load{CPUs: last.cpus, Signal: reading.BusyOnly, BusyPercent: 100 * (busy / (busy + idle))}
-	if waiting := last.waiting - first.waiting; first.hasPSI && last.hasPSI && waiting >= 0 {
+	load := &reading.Load{CPUs: last.cpus, Signal: reading.BusyOnly, BusyPercent: 100 * (float64(busy) / float64(busy+idle))}
+	if waiting := last.waitingSeconds - first.waitingSeconds; first.hasPSI && last.hasPSI && waiting >= 0 {
 		load.Signal = reading.BusyAndWaiting
 		load.WaitingPercent = new(min(100, 100*waiting/last.at.Sub(first.at).Seconds()))
 	}
