@@ -14,7 +14,7 @@ func unmapProgram() error {
 	if err != nil {
 		return err
 	}
-	defer program.Close()
+	defer func() { _ = program.Close() }()
 	if program.Type != elf.ET_EXEC { // The addresses of any other kind are not those in its file.
 		return nil
 	}
