@@ -94,10 +94,16 @@ func (a *agent) announce(found marks.Marks, step marks.Step) {
 	case !after.Closed():
 		a.events.Eventf(a.node, corev1.EventTypeNormal, string(reason.NodeOpened),
 			"Opened in mode %s: %s", a.settings.Mode, describe(a.verdict.Load))
-	case after.Soft != before.Soft || after.Hard != before.Hard || after.Labelled != before.Labelled:
+	case !alike(after, before) || !alike(after, found): // Another may have cleared what was announced.
 		a.events.Eventf(a.node, corev1.EventTypeNormal, string(reason.NodeClosed),
 			"Closed in mode %s: %s", a.settings.Mode, describe(a.verdict.Load))
 	}
+}
+
+// alike reports whether two sets of marks differ at most in the label's value.
+func alike(a, b marks.Marks) bool {
+	a.Label = b.Label
+	return a == b
 }
 
 func describe(load *reading.Load) string {

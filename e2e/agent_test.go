@@ -42,6 +42,7 @@ func TestAgent(t *testing.T) {
 		"bad-input":        agentRefusesBadInput,
 		"racing-taint":     agentKeepsATaintThatRacesItsOwn,
 		"lost-replies":     agentAnnouncesWritesWhoseRepliesAreLost,
+		"cleared-marks":    agentAnnouncesMarksThatItPutsBack,
 		"defaults":         agentDefaultsAreTheSchemas,
 		"confined":         agentIsConfined,
 	} {

@@ -74,6 +74,21 @@ func agentAnnouncesWritesWhoseRepliesAreLost(l agentLab) {
 	l.WaitEvent(l.Node(l.node), string(reason.NodeOpened))
 }
 
+func agentAnnouncesMarksThatItPutsBack(l agentLab) {
+	l.Agent(l.node, l.Procfs(agentOverload))
+	l.WaitEvent(l.Node(l.node), string(reason.NodeClosed))
+	l.Must(l.Cluster.UpdateNode(l.T.Context(), l.node, func(n *corev1.Node) { *n = *marks.Marks{}.Apply(n) }))
+	l.Eventually("the node is said to be closed again", func() error {
+		var closings int32
+		for _, event := range l.Events(l.Node(l.node)) {
+			if event.Reason == string(reason.NodeClosed) {
+				closings += event.Count
+			}
+		}
+		return lab.Want(closings == 2, "it has %d closings", closings)
+	})
+}
+
 func agentDefaultsAreTheSchemas(l agentLab) {
 	name := l.node + "-empty"
 	l.Apply("{apiVersion: spillway.sh/v1alpha1, kind: PressurePolicy, metadata: {name: " + name + "}, spec: {priority: 1, nodeSelector: {matchLabels: {pool: " + l.node + "}}}}")
