@@ -185,7 +185,10 @@ func (p *poller) latest() (reads map[cloud.Target]plan.Read, discovered []cloud.
 	reads = make(map[cloud.Target]plan.Read, len(p.reads))
 	for target, read := range p.reads {
 		refresh := p.refreshes[target]
-		reads[target] = plan.Read{View: read.View, Age: time.Since(read.ended), Refreshing: refresh.active, RefreshAge: time.Since(refresh.at)}
+		reads[target] = plan.Read{
+			View: read.View, Age: time.Since(read.ended), Took: read.ended.Sub(read.began),
+			Refreshing: refresh.active, RefreshAge: time.Since(refresh.at),
+		}
 	}
 	return reads, p.discovered, p.complete
 }

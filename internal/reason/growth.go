@@ -6,6 +6,8 @@ const (
 	GroupGrows Reason = "GroupGrows"
 	// GroupWouldGrow: a group would have grown, but this is a dry run. To let it, remove spec.dryRun or --dry-run.
 	GroupWouldGrow Reason = "GroupWouldGrow"
+	// ReplacementAwaited: a node has just turned unready, so purchases wait a few seconds to see whether AWS replaces it.
+	ReplacementAwaited Reason = "ReplacementAwaited"
 	// NoGroupGrows: no group grows for the pod. The message gives each group's reason.
 	NoGroupGrows Reason = "NoGroupGrows"
 	// Expendable: the pod's priority is below --expendable-pods-priority-cutoff, so it buys nothing. Give it a higher

@@ -47,6 +47,10 @@ func (p *planner) grow() {
 	for _, g := range buying {
 		if !waits || g.limits.dryRun {
 			p.placeOrder(g)
+		} else {
+			for _, pod := range g.order.pods {
+				p.verdict(pod, reason.ReplacementAwaited, false, "a node has turned unready, and AWS may be replacing it")
+			}
 		}
 		g.order = order{}
 	}

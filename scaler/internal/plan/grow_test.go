@@ -205,6 +205,16 @@ func TestLaggingReadNeitherBuysTwiceNorLowers(t *testing.T) {
 	web.wantWrites(5, 6)
 }
 
+func TestSlowReadThatBeganSoonAfterAPurchaseDoesNotRepeatIt(t *testing.T) {
+	w := newWorld(t)
+	web := w.asg("web")
+	web.fullNodes(2)
+	web.read.Group, web.read.Took = web.snapshot(), 30*time.Second
+	w.manyPods(3, cpu("3"))
+	w.run(staleTime + 20*time.Second)
+	web.wantWrites(5)
+}
+
 func TestSpotReplacementIsNotBoughtAgain(t *testing.T) {
 	w := newWorld(t)
 	web := w.asg("web")
@@ -228,8 +238,9 @@ func TestNodeThatFailsBeforeAWSShowsWhyIsNotBoughtAgain(t *testing.T) {
 			other.fullNodes(1)
 			failed := spot.fullNodes(3)[0]
 			w.notReady(failed)
-			w.pod(cpu("4"))
+			pod := w.pod(cpu("4"))
 			w.run(lossLag - time.Second)
+			w.wantNotice(pod.Name, reason.ReplacementAwaited)
 			if len(w.last.Refresh) > 0 {
 				t.Errorf("%v is read again before that can show anything", w.last.Refresh)
 			}
@@ -244,21 +255,25 @@ func TestNodeThatFailsBeforeAWSShowsWhyIsNotBoughtAgain(t *testing.T) {
 }
 
 func TestReadFromBeforeAFailureIsMadeAgainBeforeAnyGroupGrows(t *testing.T) {
-	w := newWorld(t)
-	spot, other := w.asg("spot"), w.asg("other")
-	other.Spec.Priority = 1
-	other.fullNodes(1)
-	w.notReady(spot.fullNodes(3)[0])
-	w.pod(cpu("4"))
-	w.step()
-	w.now, spot.read.Age = w.now.Add(lossLag), time.Second
-	if p := w.step(); !slices.Contains(p.Refresh, spot.aws.Target) {
-		t.Errorf("%v is read again, want the failed node's group", p.Refresh)
+	for name, early := range map[string]Read{"ended before": {Age: time.Second}, "began before": {Took: time.Second}} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			spot, other := w.asg("spot"), w.asg("other")
+			other.Spec.Priority = 1
+			other.fullNodes(1)
+			w.notReady(spot.fullNodes(3)[0])
+			w.pod(cpu("4"))
+			w.step()
+			w.now, spot.read = w.now.Add(lossLag), early
+			if p := w.step(); !slices.Contains(p.Refresh, spot.aws.Target) {
+				t.Errorf("%v is read again, want the failed node's group", p.Refresh)
+			}
+			other.wantWrites()
+			spot.read = Read{}
+			w.step()
+			other.wantWrites(2)
+		})
 	}
-	other.wantWrites()
-	spot.read.Age = 0
-	w.step()
-	other.wantWrites(2)
 }
 
 func TestNodesThatKeepFailingDelayGrowthOnlyOnce(t *testing.T) {

@@ -39,11 +39,15 @@ type Input struct {
 type Read struct {
 	cloud.View
 
-	Age time.Duration
+	// Age counts from the read's end, so that a slow AWS can still give a fresh one.
+	Age, Took time.Duration
 	// Refreshing is true if an instance refresh was under way RefreshAge ago.
 	Refreshing bool
 	RefreshAge time.Duration
 }
+
+// maxAge is how long ago the read began. It may show nothing that happened since.
+func (r Read) maxAge() time.Duration { return r.Age + r.Took }
 
 // Outcome is how a Resize or a Termination ended.
 type Outcome struct {

@@ -121,7 +121,7 @@ func (p *planner) advance(r underWay) {
 	case r.Phase == v1alpha1.RemovalTerminating && (fault == nil || fault.Effect == cloud.Uncertain):
 		// A repeat could decrement twice, and an undo could let pods onto a dying node or buy
 		// a fleet a replacement. Only a read from well after the call shows that it did not land.
-		if (g.disowned != nil || g.unread == nil) && p.passed(r.Since.Add(StepTimeout+staleTime+g.read.Age)) {
+		if (g.disowned != nil || g.unread == nil) && p.passed(r.Since.Add(StepTimeout+staleTime+g.read.maxAge())) {
 			p.undo(r, refusef(reason.RemovalTimedOut, "AWS did not terminate the instance"), true)
 		}
 		return

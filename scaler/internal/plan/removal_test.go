@@ -167,6 +167,19 @@ func TestTerminationOfUnknownFateIsNeverRepeated(t *testing.T) {
 	}
 }
 
+func TestSlowReadThatBeganSoonAfterATerminationDoesNotReopenTheNode(t *testing.T) {
+	w, web, node, _ := drainWorld(t)
+	web.fault = cloud.Faultf(reason.AWSError, "no answer").With(cloud.Uncertain)
+	w.runUntil(web, v1alpha1.RemovalTerminating)
+	web.read.Took = 50 * time.Second
+	w.run(StepTimeout + staleTime + 40*time.Second)
+	if !isDraining(node) {
+		t.Fatal("the node was reopened on a read that could not show its termination")
+	}
+	w.run(time.Minute)
+	w.wantInService(node)
+}
+
 func TestTerminationThatWasPutOffIsRepeated(t *testing.T) {
 	w, web, node, _ := drainWorld(t)
 	web.fault = cloud.Faultf(reason.GroupBusy, "").With(cloud.Deferred)

@@ -130,7 +130,7 @@ func (p *planner) reviewRequest(g *group) {
 		p.dropRequest(g)
 	case g.unread != nil:
 	case !request.Accepted && !p.passed(request.Time.Add(sendTime)):
-	case request.Accepted && (g.aws.Modifying || !p.passed(request.Time.Add(staleTime+g.read.Age))):
+	case request.Accepted && (g.aws.Modifying || !p.passed(request.Time.Add(staleTime+g.read.maxAge()))):
 	case request.Accepted && !g.Target.IsFleet() || g.aws.Desired == request.Capacity:
 		g.status.Request = nil
 	default:
@@ -179,7 +179,7 @@ func (p *planner) awaitsLosses(buying []*group) bool {
 	for _, g := range p.groups {
 		for _, n := range g.nodes {
 			due := n.ReadyChanged.Add(lossLag)
-			if !n.Ready && !n.starting && !n.draining() && g.unusable() == nil && due.After(p.now.Add(-g.read.Age)) {
+			if !n.Ready && !n.starting && !n.draining() && g.unusable() == nil && due.After(p.now.Add(-g.read.maxAge())) {
 				doubted, shown = append(doubted, g), slices.MaxFunc([]time.Time{shown, due}, time.Time.Compare)
 			}
 		}
