@@ -224,6 +224,34 @@ func zoneBoundPodIsLaunchedFor(l zoneLab) {
 	l.wantNoVictimOfAWS()
 }
 
+func TestLaunchAheadOfTheDesiredCapacityCostsNoBusyNode(t *testing.T) {
+	t.Parallel()
+	newZoneLab(t, awssim.Unverified{LaunchLeavesDesired: true}).run(t, map[string]func(zoneLab){
+		"raise-fails":       failedRaiseLosesOnlyTheNewInstance,
+		"protection-denied": launchIsLeftOutWithoutProtection,
+	})
+}
+
+func failedRaiseLosesOnlyTheNewInstance(l zoneLab) {
+	l.aws.Inject(awssim.Fault{Action: "SetDesiredCapacity", Group: l.pool, Error: awssim.Unavailable})
+	l.needZoneC(awssim.Group{}, "abc")
+	l.Eventually("AWS scales in", func() error { return lab.Want(len(l.aws.Terminated(l.pool)) > 0, "it has not") })
+	busy := slices.DeleteFunc(l.aws.AllInstances(), func(in awssim.Instance) bool { return in.Group != l.pool })[:3]
+	for _, in := range busy {
+		if !in.Protected || in.ChosenBy != "" {
+			l.T.Errorf("AWS could choose the busy %s", in.ID)
+		}
+	}
+}
+
+func launchIsLeftOutWithoutProtection(l zoneLab) {
+	l.aws.Inject(awssim.Fault{Action: "SetInstanceProtection", Group: l.pool, Error: awssim.Denied})
+	_, pod := l.needZoneC(awssim.Group{}, "abc")
+	l.WaitRunning(pod)
+	l.wantNoWrites("LaunchInstances")
+	l.wantNoVictimOfAWS()
+}
+
 func zoneBoundPodKeepsTheBalance(l zoneLab) {
 	_, pod := l.needZoneC(awssim.Group{}, "abcc")
 	l.WaitRunning(pod)

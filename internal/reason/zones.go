@@ -17,7 +17,8 @@ const (
 	// ThinZoneUnavailable: the node that was bought for the thinnest zone did not land there. The scaler tries
 	// again after an hour.
 	ThinZoneUnavailable Reason = "ThinZoneUnavailable"
-	// Protected: scale-in protection was set on instances that run pods which must not be evicted.
+	// Protected: scale-in protection was set on instances that run pods which must not be evicted, or on a
+	// group's nodes for a launch into one zone.
 	Protected Reason = "Protected"
 	// Unprotected: the scaler removed scale-in protection that it had set.
 	Unprotected Reason = "Unprotected"

@@ -85,6 +85,8 @@ func TestHistories(t *testing.T) {
 		"a booting instance ends": {OnlyDrainedInstancesEnd, func(h *history) { h.launch("i-c"); h.beat(20); h.giveUpOn("i-c") }},
 		"it has had its time":     {kept, func(h *history) { h.launch("i-c"); h.beat(30); h.giveUpOn("i-c") }},
 		"AWS scales in":           {OnlyDrainedInstancesEnd, func(h *history) { h.cloud(func(g *Group) { g.Instances[0].ChosenBy = awssim.ByScaleIn }) }},
+		"AWS spares work by luck": {OnlyDrainedInstancesEnd, func(h *history) { h.scaleInBeside("i-a") }},
+		"AWS has no busy choice":  {kept, func(h *history) { h.scaleInBeside("i-a", "i-b") }},
 		"AWS rebalances":          {OnlyDrainedInstancesEnd, func(h *history) { h.cloud(func(g *Group) { g.Instances[0].ChosenBy = awssim.ByRebalance }) }},
 		"AWS reclaims":            {kept, func(h *history) { h.cloud(func(g *Group) { g.Instances[0].ChosenBy = awssim.ByReclaim }) }},
 

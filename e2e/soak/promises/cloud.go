@@ -109,7 +109,7 @@ func (c *Checker) Sees(now time.Time, g Group) {
 		if !known && started {
 			c.checkLaunch(in, limits)
 		}
-		if last.ChosenBy == "" && (in.ChosenBy == awssim.ByScaleIn || in.ChosenBy == awssim.ByRebalance) && c.hasWork(g) {
+		if last.ChosenBy == "" && c.riskedWork(g, in.ChosenBy) {
 			c.violate(OnlyDrainedInstancesEnd, "AWS chose instance %s of the busy group %s, for %s", in.ID, g.Name, in.ChosenBy)
 		}
 	}
@@ -126,6 +126,9 @@ func (c *Checker) checkLaunch(in awssim.Instance, limits Limits) {
 	}
 }
 
-func (c *Checker) hasWork(g Group) bool {
-	return slices.ContainsFunc(g.Instances, func(in awssim.Instance) bool { return len(c.workOn(in.Hostname)) > 0 })
+// riskedWork reports whether AWS rebalanced a busy group, or scaled in with a busy instance among its choices.
+func (c *Checker) riskedWork(g Group, by awssim.Chooser) bool {
+	return slices.ContainsFunc(g.Instances, func(in awssim.Instance) bool {
+		return (by == awssim.ByRebalance || by == awssim.ByScaleIn && !in.Protected) && len(c.workOn(in.Hostname)) > 0
+	})
 }

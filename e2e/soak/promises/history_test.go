@@ -56,6 +56,17 @@ func (h *history) launch(id string) {
 	})
 }
 
+// scaleInBeside protects instances, and has AWS pick a new one.
+func (h *history) scaleInBeside(protected ...string) {
+	h.launch("i-c")
+	h.cloud(func(g *Group) {
+		for i, in := range g.Instances {
+			g.Instances[i].Protected = slices.Contains(protected, in.ID)
+		}
+		g.Instances[len(g.Instances)-1].ChosenBy = awssim.ByScaleIn
+	})
+}
+
 var blocking = map[string]string{"mode": "block"}
 
 // blocked puts node a in mode Block, and closes it.

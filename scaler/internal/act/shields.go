@@ -32,7 +32,7 @@ func (a *Actor) doShields(ctx context.Context, p *plan.Plan) {
 			kind, done = stepProtect, reason.Protected
 		}
 		a.tend(ctx, step{kind, change.Group.Ref.Name}, change.Group, done, func(ctx context.Context) (string, error) {
-			return fmt.Sprintf("scale-in protection set to %t on %s", change.Protected, change.Instances),
+			return protectionChange(change.Instances, change.Protected),
 				a.cloud.Protect(ctx, change.Group.Target.ID, change.Instances, change.Protected)
 		})
 	}
@@ -90,10 +90,34 @@ func (a *Actor) tend(ctx context.Context, s step, group plan.Subject, done reaso
 	})
 }
 
+// shieldForLaunch protects instances even if a read shows them protected, since it may be from before we lifted that.
+func (a *Actor) shieldForLaunch(ctx context.Context, group *cloud.Group, r plan.Resize) error {
+	shield := slices.DeleteFunc(slices.Clone(r.Shield), func(id cloud.InstanceID) bool {
+		instance, listed := group.Instance(id)
+		return !listed || instance.State != cloud.InService
+	})
+	if len(shield) == 0 {
+		return nil
+	}
+	err := a.cloud.Protect(ctx, group.ID, shield, true)
+	slog.Info("audit", "action", stepProtect, "group", r.Group.Ref.Name, "target", group.ID, "change", protectionChange(shield, true), "error", err)
+	return err
+}
+
+func protectionChange(instances []cloud.InstanceID, protected bool) string {
+	return fmt.Sprintf("scale-in protection set to %t on %s", protected, instances)
+}
+
 // launchInZones starts the instances that must land in a certain zone. Where
-// the group cannot do that, the resize that follows takes its chance. It fails
-// only if AWS has no instance to give there, since one elsewhere would not help.
+// the group cannot do that safely, the resize that follows takes its chance. It
+// fails if AWS has no instance to give there, since one elsewhere would not help.
 func (a *Actor) launchInZones(ctx context.Context, group *cloud.Group, r plan.Resize) error {
+	if err := a.shieldForLaunch(ctx, group, r); err != nil {
+		if cloud.FaultOf(err).Effect == cloud.Refused {
+			return nil
+		}
+		return notAttempted(err)
+	}
 	left := r.Request.Capacity - group.Desired
 	for i, launch := range r.Request.Launches {
 		// A launch adds to the desired capacity, so one past the request would be undone by it.

@@ -101,6 +101,8 @@ type Plan struct {
 type Resize struct {
 	Group   Subject
 	Request v1alpha1.SizeRequest
+	// Shield are the instances to protect before the request's launches.
+	Shield []cloud.InstanceID
 }
 
 // Termination ends an instance. Node is nil if it never joined.

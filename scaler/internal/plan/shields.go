@@ -50,6 +50,35 @@ func (p *planner) runsProtectedPod(n *node) bool {
 	})
 }
 
+// exposedByLaunch reports whether AWS could pick the instance once a launch into a zone has gone
+// out. AWS does not say that a launch raises the desired capacity, and the write that does may fail.
+func (p *planner) exposedByLaunch(g *group, instance cloud.Instance) bool {
+	request := g.status.Request
+	return request != nil && !request.Accepted && len(request.Launches) > 0 && instance.State == cloud.InService && p.nodeOf[instance.ID] != nil
+}
+
+// launchShield returns the instances that must be protected first, and whether all are on record as ours.
+func (p *planner) launchShield(g *group) (shield []cloud.InstanceID, recorded bool) {
+	for _, instance := range g.aws.Instances {
+		switch {
+		case !p.exposedByLaunch(g, instance):
+		case slices.ContainsFunc(g.status.Protections, func(ours v1alpha1.Protection) bool { return ours.Instance == string(instance.ID) }):
+			shield = append(shield, instance.ID)
+		case !instance.Protected:
+			return nil, false
+		}
+	}
+	return shield, true
+}
+
+// mayOverrun reports whether a launch may yet leave the group with more than it desires, or reads may not show how it ended.
+func (p *planner) mayOverrun(g *group) bool {
+	request, backoff := g.status.Request, g.status.Backoff
+	return request != nil && (!request.Accepted || len(request.Launches) > 0) ||
+		backoff != nil && !p.passed(backoff.Since.Add(staleTime)) ||
+		g.running.Floor() > g.desired && slices.ContainsFunc(g.members, func(i cloud.Instance) bool { return i.State == cloud.Launching })
+}
+
 // tendProtection records protection before it is set, and only on an instance
 // that has none, so that it never removes anyone else's.
 func (p *planner) tendProtection(g *group) {
@@ -58,14 +87,14 @@ func (p *planner) tendProtection(g *group) {
 		ours[cloud.InstanceID(entry.Instance)] = entry
 	}
 	g.status.Protections = nil
-	change := map[bool][]cloud.InstanceID{}
+	change, kept := map[bool][]cloud.InstanceID{}, len(ours) > 0 && p.mayOverrun(g)
 	for _, instance := range g.aws.Instances {
 		entry, recorded := ours[instance.ID]
-		wanted := p.runsProtectedPod(p.nodeOf[instance.ID])
+		wanted := p.runsProtectedPod(p.nodeOf[instance.ID]) || p.exposedByLaunch(g, instance)
 		switch {
 		case instance.State != cloud.InService: // AWS refuses the call.
 		case instance.Protected:
-			if entry.Seen = true; recorded && !wanted {
+			if entry.Seen = true; recorded && !wanted && !kept {
 				change[false] = append(change[false], instance.ID)
 			}
 		case wanted && (recorded || p.fresh(g)):
@@ -73,7 +102,7 @@ func (p *planner) tendProtection(g *group) {
 				entry, recorded = v1alpha1.Protection{Instance: string(instance.ID), Since: p.stamp()}, true
 			}
 			change[true] = append(change[true], instance.ID)
-		case entry.Seen || p.passed(entry.Since.Add(staleTime)):
+		case !kept && (entry.Seen || p.passed(entry.Since.Add(staleTime))):
 			recorded = false
 		}
 		if recorded && instance.State != cloud.Leaving {

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -49,6 +50,60 @@ func TestProtectionThatALaggingReadHidesIsStillReleased(t *testing.T) {
 	web.read.Group = nil
 	if w.run(time.Second); web.instance(instanceOf(node)).Protected {
 		t.Error("the protection was forgotten, not released")
+	}
+}
+
+func TestNodesAreProtectedWhileALaunchMayOverrunTheDesiredCapacity(t *testing.T) {
+	for name, c := range map[string]struct {
+		fault   *cloud.Fault
+		booting bool
+		lasts   time.Duration
+	}{
+		"the raise is accepted":           {lasts: 50 * time.Second},
+		"the raise keeps failing":         {fault: cloud.Faultf(reason.AWSError, "failed").With(cloud.Uncertain), lasts: 110 * time.Second},
+		"the raise is refused":            {fault: cloud.Faultf(reason.AccessDenied, "denied"), lasts: 50 * time.Second},
+		"refused, and the instance boots": {fault: cloud.Faultf(reason.AccessDenied, "denied"), booting: true, lasts: 3 * time.Minute},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			web := w.asg("web", "a", "b", "c")
+			web.fullNodesIn("a", "c")
+			ours, theirs := web.aws.Instances[0].ID, web.aws.Instances[1].ID
+			web.instance(theirs).Protected, web.fault = true, c.fault
+			w.pod(cpu("1"), w.volumeIn("b"))
+			if resizes := w.step().Resizes; len(resizes) != 1 || !slices.Equal(resizes[0].Shield, []cloud.InstanceID{ours}) {
+				t.Fatalf("the resizes are %+v, want one that shields %s", resizes, ours)
+			}
+			if c.booting {
+				web.aws.Instances = append(web.aws.Instances, cloud.Instance{ID: "i-new", Weight: 1, State: cloud.Launching})
+			}
+			for range c.lasts / time.Second {
+				if w.run(time.Second); !web.instance(ours).Protected {
+					t.Fatalf("the protection is lifted early; status: %+v", web.Status)
+				}
+			}
+			web.lose("i-new")
+			if w.run(30 * time.Second); web.instance(ours).Protected || !web.instance(theirs).Protected {
+				t.Errorf("the instances are %+v, want only the other's protection left", web.aws.Instances)
+			}
+		})
+	}
+}
+
+func TestLaunchWaitsUntilItsProtectionIsOnRecord(t *testing.T) {
+	w := newWorld(t)
+	web := w.asg("web", "a", "b", "c")
+	web.fullNodesIn("a")
+	w.pod(cpu("1"), w.volumeIn("b"))
+	w.plan()
+	web.fullNodesIn("c")
+	web.read.Age = 20 * time.Second
+	if p := w.plan(); len(p.Resizes) != 0 {
+		t.Errorf("on an old read, the resizes are %+v", p.Resizes)
+	}
+	web.read.Age = 0
+	if p := w.plan(); len(p.Resizes) != 1 || len(p.Resizes[0].Shield) != 2 {
+		t.Errorf("the resizes are %+v, want one that shields both nodes", p.Resizes)
 	}
 }
 

@@ -158,7 +158,9 @@ func (p *planner) dropRequest(g *group) {
 // sendRequest asks for the group's request to be written, until AWS has accepted it.
 func (p *planner) sendRequest(g *group) {
 	if request := g.status.Request; request != nil && !request.Accepted && g.writable() {
-		p.out.Resizes = append(p.out.Resizes, Resize{Group: g.Subject, Request: *request})
+		if shield, recorded := p.launchShield(g); recorded {
+			p.out.Resizes = append(p.out.Resizes, Resize{Group: g.Subject, Request: *request, Shield: shield})
+		}
 	}
 }
 
