@@ -104,6 +104,9 @@ func (r *recorder) take(c change) error {
 		return err
 	}
 	object := decoded.(client.Object)
+	if deleted || object.GetDeletionTimestamp() != nil {
+		r.seeAWS() // An instance's end must be judged before its node and pods follow it.
+	}
 	if r.journal.object(object, deleted); deleted {
 		r.checker.Deleted(object)
 	} else {
@@ -160,6 +163,12 @@ func (r *recorder) writing(ctx context.Context, call awssim.Call) error {
 func (r *recorder) with(f func(*promises.Checker)) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	r.seeAWS()
+	f(r.checker)
+}
+
+// seeAWS needs r.mu held.
+func (r *recorder) seeAWS() {
 	instances := map[string][]awssim.Instance{}
 	for _, in := range r.cloud.AllInstances() {
 		instances[in.Group] = append(instances[in.Group], in)
@@ -168,7 +177,6 @@ func (r *recorder) with(f func(*promises.Checker)) {
 		r.checker.Sees(time.Now(), promises.Group{Group: r.cloud.Group(name), Instances: instances[name]})
 	}
 	r.checker.SeesQueue(r.cloud.Queued())
-	f(r.checker)
 }
 
 // sending runs send, and shows the checker its messages before anything that a scaler makes of them.
