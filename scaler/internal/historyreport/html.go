@@ -20,15 +20,17 @@ var pageSource string
 
 // page is what the template shows. It has plain strings only, so the template escapes them all.
 type page struct {
-	Summary            []string
-	Start, Middle, End string
-	Width, Height      int
-	Groups             []plotted
-	Tables             []table
+	Summary       []string
+	Start, End    string
+	Width, Height int
+	Groups        []plotted
+	Tables        []table
 }
 
 type plotted struct {
-	Name  string
+	Name string
+	// Open is false if its plots show only after a click.
+	Open  bool
 	Plots []plot
 }
 
@@ -47,10 +49,10 @@ func writeHTML(w io.Writer, r *report) error {
 		return err
 	}
 	p := page{Summary: r.summary(), Width: pointsInSeries, Height: plotHeight, Tables: r.tables()}
+	charted := r.largestGroups()
 	for _, g := range r.Groups {
-		start := r.chartStart()
-		p.Start, p.Middle, p.End = start.Format(timeLayout), start.Add(r.To.Sub(start)/2).Format(timeLayout), r.To.Format(timeLayout)
-		plots := plotted{Name: groupName(g.Name)}
+		p.Start, p.End = r.chartStart().Format(timeLayout), r.To.Format(timeLayout)
+		plots := plotted{Name: groupName(g.Name), Open: charted[g.Name]}
 		for _, c := range chartsOf(g) {
 			plots.Plots = append(plots.Plots, plotOf(c, g.Series))
 		}
@@ -88,7 +90,7 @@ func steps(points []*point, height func(*point) float64) string {
 	fmt.Fprintf(&path, "M0 %d", plotHeight)
 	last := plotHeight
 	for i, p := range points {
-		if y := plotHeight - int(math.Ceil(height(p)*plotHeight-1e-6)); y != last {
+		if y := plotHeight - int(math.Ceil(min(1, height(p))*plotHeight-1e-6)); y != last {
 			fmt.Fprintf(&path, "H%dV%d", i, y)
 			last = y
 		}
@@ -103,5 +105,5 @@ func roundUp(value float64) float64 {
 		return 1
 	}
 	unit := math.Pow(10, math.Floor(math.Log10(value)))
-	return math.Ceil(value/unit-1e-6) * unit
+	return math.Ceil(value/unit-0.01) * unit
 }

@@ -148,6 +148,20 @@ func TestThePageLoadsNothing(t *testing.T) {
 	wantWords(t, page, `<path class="load" d="M0 100H0V0H96V100Z"/><path class="requests" d="M0 100H0V33H96V100Z"/>`)
 }
 
+func TestOnlyTheLargestGroupsAreChartedAtOnce(t *testing.T) {
+	stored := record(t, configMaps{}, time.Hour, 0, func(p *history.Period) {
+		for i := range 12 {
+			g := p.Group(fmt.Sprint("group-", i))
+			g.Seconds, g.NodeSeconds.Requests = 900, history.Amount(900*i)
+		}
+	})
+	text, page := output(t, stored, time.Hour, tableFormat), output(t, stored, time.Hour, htmlFormat)
+	if strings.Count(text, " peak ") != 10 || strings.Contains(text, "peak 1.00") || strings.Count(page, "<details open>") != 10 || strings.Count(page, "<details>") != 2 {
+		t.Errorf("the report is\n%s\n%s", text, page)
+	}
+	wantWords(t, text, "group-1 1.00 1.00")
+}
+
 func TestSince(t *testing.T) {
 	for text, want := range map[string]string{
 		"24h": "24h", "7d": "7d", "90m": "1h30m", " 1D 12H\r\n": "36h", "1.5h": "1h30m", "2 days": "2d", "1 week": "7d", "\ufeff'45 mins'": "45m", "1h30m": "1h30m",

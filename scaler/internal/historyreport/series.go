@@ -1,6 +1,8 @@
 package historyreport
 
 import (
+	"cmp"
+	"slices"
 	"time"
 
 	"spillway.sh/spillway/scaler/internal/history"
@@ -22,6 +24,17 @@ type point struct {
 
 // chartStart is where the charts begin: a new installation's would otherwise be nearly all gap.
 func (r *report) chartStart() time.Time { return r.periods[0].From }
+
+// largestGroups are those with the most node-hours. The charts of all would bury the tables.
+func (r *report) largestGroups() map[string]bool {
+	const count = 10
+	byHours := slices.SortedStableFunc(slices.Values(r.Groups), func(a, b group) int { return cmp.Compare(b.NodeSeconds.Total(), a.NodeSeconds.Total()) })
+	largest := map[string]bool{}
+	for _, g := range byHours[:min(count, len(byHours))] {
+		largest[g.Name] = true
+	}
+	return largest
+}
 
 // series spreads each period's counts evenly over its time.
 func (r *report) series(name string, count int) []*point {

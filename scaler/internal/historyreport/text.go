@@ -30,9 +30,13 @@ func writeText(w io.Writer, r *report) {
 	}
 }
 
-// chartRows has each group's nodes, and its other charts unless they are all zero.
+// chartRows has the nodes of the largest groups, and their other charts unless they are all zero.
 func chartRows(r *report) (rows [][]string) {
+	charted := r.largestGroups()
 	for _, g := range r.Groups {
+		if !charted[g.Name] {
+			continue
+		}
 		points := r.series(g.Name, sparklineWidth)
 		for i, c := range chartsOf(g) {
 			if peak := c.peak(points); i == 0 || peak > 0 {
