@@ -173,6 +173,17 @@ func TestWhatWaitsToBeStoredIsBounded(t *testing.T) {
 	}
 }
 
+// BenchmarkAppend is one write at the end of a day of 100 groups.
+func BenchmarkAppend(b *testing.B) {
+	stored, err := Append(nil, minutes(0, 1435, 100, 30))
+	for more := minutes(1435, 1440, 100, 30); err == nil && b.Loop(); {
+		_, err = Append(stored, more)
+	}
+	if err != nil {
+		b.Fatal(err)
+	}
+}
+
 func FuzzStoredHistory(f *testing.F) {
 	text, err := os.ReadFile("testdata/version-1.json")
 	if err != nil {

@@ -151,27 +151,42 @@ func TestRequestsThatAreTooHighAreCounted(t *testing.T) {
 }
 
 func TestNodesCountUnderWhatTheyAreFor(t *testing.T) {
-	hours := func(s Scenario) (c stored.ByCause[stored.Amount]) {
+	count := func(s Scenario) *stored.Group {
 		_, sum := start(t, s).playAndCount(t)
-		t.Logf("%+v", sum.Groups["workers"].NodeSeconds)
-		return sum.Groups["workers"].NodeSeconds
+		return sum.Groups["workers"]
 	}
 	s := generated("steady-builds", 1)
 	s.Workload = s.Workload.WithLength(15 * time.Minute)
-	if c := hours(s); c.Load < c.Total()/5 {
-		t.Errorf("with a tenth of the right requests, too little is for load: %+v", c)
+	if g := count(s); g.NodeSeconds.Load < g.NodeSeconds.Total()/5 || g.Bought.Load == 0 || g.Bought.Requests > 0 {
+		t.Errorf("with a tenth of the right requests, too little is for load: %+v", g)
 	}
 	s.Workload = s.Workload.WithRequests(workload.Right)
-	if c := hours(s); c.Load > c.Total()/50 {
-		t.Errorf("with right requests, too much is for load: %+v", c)
+	if g := count(s); g.NodeSeconds.Load > g.NodeSeconds.Total()/50 || g.Bought.Requests <= g.Bought.Load {
+		t.Errorf("with right requests, too much is for load: %+v", g)
 	}
 
 	s = service(12, 0.1)
 	s.Nodes.Max, s.Workload.Services[0].Use = 5, []workload.Sample{{Cores: 2}, {At: time.Minute, Cores: 12}}
-	wantNear(t, "seconds of the spare of an overloaded node", hours(s).Spare, 27*60, 0.1)
+	overloaded := count(s)
+	wantNear(t, "seconds of the spare of an overloaded node", overloaded.NodeSeconds.Spare, 27*60, 0.1)
 	s = service(6, 1.5)
 	s.Nodes.Max, s.Group.ScaleUp.Headroom = 5, new(resource.MustParse("6"))
-	wantNear(t, "seconds of the node for headroom", hours(s).Headroom, 29*60, 0.1)
+	full := count(s)
+	wantNear(t, "seconds of the node for headroom", full.NodeSeconds.Headroom, 29*60, 0.1)
+	if overloaded.Bought != (stored.ByCause[int]{Spare: 1}) || full.Bought != (stored.ByCause[int]{Headroom: 1}) {
+		t.Errorf("the purchases are %+v and %+v", overloaded.Bought, full.Bought)
+	}
+}
+
+func TestOnlyALittleUsedNodeCountsAsKeptFromRemoval(t *testing.T) {
+	for cores, want := range map[float64]float64{0.5: 20 * 60, 6: 0} {
+		job := workload.Job{Image: "build", Request: 0.1, Phases: []workload.Phase{{Cores: cores, Length: 20 * time.Minute}}}
+		_, sum := start(t, NewScenario(workload.Workload{Length: 21 * time.Minute, Jobs: []workload.Job{job}})).playAndCount(t)
+		blocked, kept := sum.Groups["workers"].Blocked[reason.NoController], sum.Workloads["default/Pod/image-0"].Kept
+		if math.Abs(float64(blocked)-want) > 45 || kept != blocked {
+			t.Errorf("a pod with no controller uses %g cores: its node is blocked for %.0f s, and it keeps that for %.0f s", cores, blocked, kept)
+		}
+	}
 }
 
 func TestHoldsAreCountedByHowTheyEnd(t *testing.T) {
