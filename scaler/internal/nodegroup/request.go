@@ -19,6 +19,9 @@ const (
 	sendTime = 2 * time.Minute
 )
 
+// growthReasons are those that a Growth may have. Other requests are part of a removal or a withdrawal.
+var growthReasons = []reason.Reason{reason.GroupGrows, reason.SpareNode, reason.Headroom, reason.BelowMinimum, reason.ZonesMended}
+
 // Growth is a raise of a group's desired capacity.
 type Growth struct {
 	Capacity int32
@@ -93,7 +96,7 @@ func recordResize(g *Group, outcome step.Outcome) {
 		dropRequest(g)
 		g.RequestRead()
 	case fault.Effect == cloud.Refused || clock.Since(request.Time.Time) > sendTime/2:
-		if slices.Contains([]reason.Reason{reason.GroupGrows, reason.BelowMinimum, reason.ZonesMended}, reason.Reason(request.Reason)) {
+		if slices.Contains(growthReasons, reason.Reason(request.Reason)) {
 			backOffForRequest(g, request, fault)
 		}
 		dropRequest(g)

@@ -7,7 +7,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
+	"spillway.sh/spillway/api/v1alpha1"
 	"spillway.sh/spillway/internal/reason"
+	"spillway.sh/spillway/scaler/internal/cloud"
 )
 
 func headroomWorld(t *testing.T, nodes int, cores string) (*world, *testGroup) {
@@ -79,4 +81,12 @@ func TestHeadroomIsNotBoughtAgainWhenNewNodesProveUseless(t *testing.T) {
 			web.wantWrites(2)
 		})
 	}
+}
+
+func TestRefusedHeadroomBacksTheGroupOff(t *testing.T) {
+	w, web := headroomWorld(t, 0, "2")
+	web.fault = cloud.Faultf(reason.AccessDenied, "denied")
+	w.run(4 * time.Minute)
+	web.wantWrites(1)
+	web.wantCondition(v1alpha1.ConditionCanGrow, reason.AccessDenied, "tried again at")
 }
