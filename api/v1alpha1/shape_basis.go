@@ -10,7 +10,8 @@ type ShapeBasis struct {
 	// Launch is a digest of the versions of the group's launch templates, or of its launch configuration's name.
 	// +optional
 	Launch string `json:"launch,omitempty"`
-	// Doubted is when that changed, or a taint was learnt that a person may have put on. It is set until a newer node has been seen.
+	// Doubted is when the shapes came into doubt: the launch template changed, or they got a taint that a person may have put on
+	// one node. A node that joins later clears it.
 	// +optional
 	Doubted *metav1.Time `json:"doubted,omitempty"`
 	// Declared is what EKS, the tags and the template said of a managed node group's new nodes.

@@ -1115,9 +1115,9 @@ spec:
                         x-kubernetes-list-type: atomic
                     type: object
                   doubted:
-                    description: Doubted is when that changed, or a taint was learnt
-                      that a person may have put on. It is set until a newer node
-                      has been seen.
+                    description: |-
+                      Doubted is when the shapes came into doubt: the launch template changed, or they got a taint that a person may have put on
+                      one node. A node that joins later clears it.
                     format: date-time
                     type: string
                   launch:

@@ -14,8 +14,8 @@ import (
 	"spillway.sh/spillway/scaler/internal/cloud"
 )
 
-// A shape that wrongly promises something costs a node, which then corrects it. One that wrongly rules a pod out is
-// never corrected, since no node is bought. So after a change a remembered shape keeps its promises and loses its limits.
+// A shape that wrongly admits a pod costs one node, which then corrects it. One that wrongly rules a pod out is never
+// corrected, since no node is bought. So where it is not known what a change does, a shape is made to admit more pods.
 
 // reviseShapes brings the remembered shapes in line with changes to the group. What AWS has not told counts as
 // unchanged. healthy are the group's healthy nodes, the newest first.
@@ -29,25 +29,47 @@ func reviseShapes(g *Group, healthy []*Node) {
 		return
 	}
 	followEKS(g)
+	if doubted := status.ShapeBasis.Doubted; doubted != nil && len(healthy) > 0 && healthy[0].Created().After(doubted.Time) {
+		endDoubt(g, healthy[0])
+	}
 	if noteLaunchVersion(g) || learnsTaintFromOneOldNode(g, healthy) {
 		status.ShapeBasis.Doubted = new(g.set.out.Stamp())
 	}
-	switch doubted := status.ShapeBasis.Doubted; {
-	case doubted != nil && len(healthy) == 0:
+	if status.ShapeBasis.Doubted != nil && len(healthy) == 0 {
 		loosenShapes(g)
-	case doubted != nil && healthy[0].Created().After(doubted.Time):
-		status.ShapeBasis.Doubted = nil
 	}
+}
+
+// endDoubt believes the taints of a node that has joined since the shapes came into doubt, however long it took to become
+// healthy. Otherwise a group whose nodes start slowly would be bought from again and again for pods that they keep off.
+func endDoubt(g *Group, newer *Node) {
+	g.Status.ShapeBasis.Doubted = nil
+	for i := range g.Status.Shapes {
+		shape := &g.Status.Shapes[i]
+		shape.Taints = withTaints(shape.Taints, lastingTaints(newer))
+	}
+}
+
+// withoutLeaving returns the nodes to learn shapes from. A drain ends device plugins, which takes their resources
+// away, so a node that is leaving counts only if nothing is remembered.
+func withoutLeaving(g *Group, healthy []*Node) []*Node {
+	if len(g.Status.Shapes) == 0 {
+		return healthy
+	}
+	return slices.DeleteFunc(slices.Clone(healthy), (*Node).Draining)
 }
 
 // followEKS edits the remembered shapes as EKS would have edited their nodes.
 func followEKS(g *Group) {
-	if g.AWS.ManagedConfig() == nil {
+	config := g.AWS.ManagedConfig()
+	if config == nil {
 		return
 	}
 	before, now := g.Status.ShapeBasis.Declared, v1alpha1.DeclaredShape(g.declared)
-	if g.Status.ShapeBasis.Declared = &now; before == nil {
-		return
+	g.Status.ShapeBasis.Declared = &now
+	if before == nil { // The shapes were seen before EKS was first read, so any of its labels may be newer than they are.
+		before = now.DeepCopy()
+		maps.DeleteFunc(before.Labels, func(key, _ string) bool { _, inEKS := config.Labels[key]; return inEKS })
 	}
 	added := slices.DeleteFunc(slices.Clone(now.Taints), func(t corev1.Taint) bool { return containsTaint(before.Taints, t) })
 	removed := func(t corev1.Taint) bool { return containsTaint(before.Taints, t) && !containsTaint(now.Taints, t) }
@@ -83,7 +105,7 @@ func edited[M ~map[K]V, K comparable, V any](entries, before, after M, equal fun
 	return result
 }
 
-// noteLaunchVersion reports whether the group's launch template or configuration is another than when it was last noted.
+// noteLaunchVersion reports whether the group's launch template or configuration has changed since the last call.
 func noteLaunchVersion(g *Group) (changed bool) {
 	if g.AWS.LaunchVersion == "" {
 		return false

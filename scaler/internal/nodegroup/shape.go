@@ -57,7 +57,7 @@ func learnShapes(g *Group) Shapes {
 	slices.SortStableFunc(healthy, func(a, b *Node) int { return b.Created().Compare(a.Created()) })
 	reviseShapes(g, healthy)
 	g.commonTaints = groupTaints(g, healthy, template)
-	g.Status.Shapes = rememberShapes(liveShapes(healthy), g.Status.Shapes)
+	g.Status.Shapes = rememberShapes(liveShapes(withoutLeaving(g, healthy)), g.Status.Shapes)
 	expectLateSettings(g, healthy)
 	seen := g.Status.Shapes
 

@@ -132,3 +132,63 @@ func TestTaintOfOneOldNodeIsNotTakenForTheGroups(t *testing.T) {
 		})
 	}
 }
+
+func TestDoubtedTaintIsLearntFromASlowNode(t *testing.T) {
+	for name, waits := range map[string]func(*world, *corev1.Node) (usable func()){
+		"it is ready late": func(w *world, n *corev1.Node) func() {
+			w.notReady(n)
+			return func() {
+				n.Status.Conditions[0].Status, n.Status.Conditions[0].LastTransitionTime = corev1.ConditionTrue, w.at(0)
+				n.Spec.Taints = noSchedule("boot")
+			}
+		},
+		"it sheds a startup taint late": func(_ *world, n *corev1.Node) func() {
+			tainted("ebs.csi.aws.com/agent-not-ready", "")(n)
+			return func() { n.Spec.Taints = noSchedule("boot") }
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			web := w.asg("web")
+			web.node(tainted("boot", ""))
+			w.run(15 * time.Minute)
+			w.pod()
+			web.deliverAll(3*time.Hour, func(n *corev1.Node) {
+				tainted("boot", "")(n)
+				usable := waits(w, n)
+				w.run(3 * time.Minute)
+				usable()
+			})
+			web.wantWrites(1)
+		})
+	}
+}
+
+func TestShapeIsNotLearntFromANodeThatIsLeaving(t *testing.T) {
+	const dongle = "example.com/dongle"
+	w := newWorld(t)
+	web := w.asg("web")
+	node := web.node(offering(dongle, "1"))
+	w.step()
+	tainted("ToBeDeletedByClusterAutoscaler", "")(node)
+	offering(dongle, "0")(node) // The drain has ended the device plugin.
+	w.step()
+	w.empty()
+	w.pod(requesting(dongle, "1"))
+	w.run(time.Minute)
+	web.wantWrites(1)
+}
+
+func TestShapeWithoutItsBasisGetsTheLabelsOfEKS(t *testing.T) {
+	w := newWorld(t)
+	web := w.managed("web", cloud.ManagedConfig{})
+	web.denyEKS()
+	web.fullNodes(2, labelled("team", "red"))
+	w.step()
+	w.empty()
+	w.step()
+	web.aws.Managed.Fault, web.aws.Managed.Config = nil, &cloud.ManagedConfig{Labels: map[string]string{"team": "blue"}}
+	w.pod(selecting("team", "blue"))
+	w.run(time.Minute)
+	web.wantWrites(1)
+}
