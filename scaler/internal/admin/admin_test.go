@@ -63,6 +63,18 @@ func TestGroupOfAnotherAccountIsForeign(t *testing.T) {
 	}
 }
 
+func TestGroupThatListsNoneOfItsNodesIsForeignHoweverNewItsInstances(t *testing.T) {
+	nodes := []corev1.Node{{
+		ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{v1alpha1.LabelGroup: "ci"}},
+		Spec:       corev1.NodeSpec{ProviderID: "aws:///a/i-ours"},
+		Status:     corev1.NodeStatus{Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}},
+	}}
+	namesake := &cloud.Group{Instances: []cloud.Instance{{ID: "i-theirs", State: cloud.InService}}}
+	if got := (account{}).membership(t.Context(), "ci", namesake, nodes, time.Time{}); got.foreign == nil || got.booting {
+		t.Errorf("got %+v", got)
+	}
+}
+
 func TestGroupWhoseFirstNodeBootsIsNotForeign(t *testing.T) {
 	now := time.Date(2026, 1, 1, 12, 0, 0, 0, time.UTC)
 	for name, c := range map[string]struct {

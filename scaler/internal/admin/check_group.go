@@ -113,7 +113,7 @@ func (g groupCheck) inAWS(ctx context.Context, group *cloud.Group, fault *cloud.
 	}
 	var members membership
 	if fault == nil {
-		members = g.aws.membership(ctx, group, g.view.Nodes, g.view.Now)
+		members = g.aws.membership(ctx, g.object.Name, group, g.view.Nodes, g.view.Now)
 		fault = members.foreign
 	}
 	if fault != nil {

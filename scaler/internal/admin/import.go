@@ -191,7 +191,7 @@ func (i *importer) compareWithCluster(ctx context.Context, aws account, m *migra
 		return
 	}
 	for _, name := range slices.Sorted(maps.Keys(groups)) {
-		if fault := aws.membership(ctx, groups[name], nodes.Items, i.session.Now()).foreign; fault != nil {
+		if fault := aws.membership(ctx, name, groups[name], nodes.Items, i.session.Now()).foreign; fault != nil {
 			m.Add(name, migrate.Warning, inspect.NewFinding(checkRead, fault.Reason, "%s", fault.Message))
 		}
 	}

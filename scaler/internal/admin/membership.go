@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"spillway.sh/spillway/api/v1alpha1"
 	"spillway.sh/spillway/internal/reason"
 	"spillway.sh/spillway/scaler/internal/cloud"
 	"spillway.sh/spillway/scaler/internal/config"
@@ -22,10 +23,15 @@ type membership struct {
 	booting bool
 }
 
-func (a account) membership(ctx context.Context, group *cloud.Group, nodes []corev1.Node, now time.Time) membership {
+// membership judges the AWS group that was read for the NodeGroup of a name.
+func (a account) membership(ctx context.Context, name string, group *cloud.Group, nodes []corev1.Node, now time.Time) membership {
 	ids := strangers(group, nodes)
 	if len(ids) == 0 {
 		return membership{}
+	}
+	// The NodeGroup has working nodes that this AWS group does not list, so no first node is booting.
+	if slices.ContainsFunc(nodes, func(n corev1.Node) bool { return n.Labels[v1alpha1.LabelGroup] == name && snapshot.NewNode(&n).Ready }) {
+		return membership{foreign: foreignFault(group)}
 	}
 	launched, err := a.FirstLaunch(ctx, ids)
 	return judgeStrangers(group, launched, cloud.FaultOf(err), now)
@@ -48,15 +54,20 @@ func strangers(group *cloud.Group, nodes []corev1.Node) (ids []cloud.InstanceID)
 	return ids
 }
 
-// judgeStrangers takes when the oldest of them was launched, or why that is unknown. It is zero if EC2 lists none of them yet.
+// judgeStrangers decides by when the oldest stranger was launched, which is zero if EC2 lists none of them yet.
+// unknown is set if EC2 could not be asked.
 func judgeStrangers(group *cloud.Group, launched time.Time, unknown *cloud.Fault, now time.Time) membership {
 	if unknown == nil && (launched.IsZero() || now.Sub(launched) < config.Defaults().ProvisionTime) {
 		return membership{booting: true}
 	}
-	foreign := cloud.Faultf(reason.NoInstanceIsANode,
-		"no instance of the %s %q in %s is a node of this cluster: check AWS_PROFILE and AWS_REGION", group.Kind, group.ID, group.Region)
+	foreign := foreignFault(group)
 	if unknown != nil {
 		foreign.Message += ". They may only be booting, but " + unknown.Message
 	}
 	return membership{foreign: foreign}
+}
+
+func foreignFault(group *cloud.Group) *cloud.Fault {
+	return cloud.Faultf(reason.NoInstanceIsANode,
+		"no instance of the %s %q in %s is a node of this cluster: check AWS_PROFILE and AWS_REGION", group.Kind, group.ID, group.Region)
 }

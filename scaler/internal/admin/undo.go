@@ -143,7 +143,7 @@ func (r *releaser) readAfterInFlightWrites(ctx context.Context, aws account, obj
 	for told := false; ; told = true {
 		group, fault := aws.group(ctx, nodegroup.TargetOf(object))
 		if fault == nil {
-			fault = aws.membership(ctx, group, nodes.Items, r.Now()).foreign
+			fault = aws.membership(ctx, object.Name, group, nodes.Items, r.Now()).foreign
 		}
 		ready := meta.FindStatusCondition(object.Status.Conditions, v1alpha1.ConditionReady)
 		switch {
