@@ -98,18 +98,11 @@ func (r *releaser) release(ctx context.Context, name string) error {
 
 // groupsCalled takes a NodeGroup's name or its target's, and returns all NodeGroups for that target.
 func groupsCalled(all []v1alpha1.NodeGroup, name string) []v1alpha1.NodeGroup {
-	for _, called := range []func(v1alpha1.NodeGroup) bool{
-		func(g v1alpha1.NodeGroup) bool { return g.Name == name },
-		func(g v1alpha1.NodeGroup) bool {
-			return nodegroup.TargetOf(&g).ID == name || nodegroup.NamedIn(&g).ID == name
-		},
-		func(g v1alpha1.NodeGroup) bool { return strings.EqualFold(g.Name, name) },
-	} {
-		if i := slices.IndexFunc(all, called); i >= 0 {
-			return slices.DeleteFunc(slices.Clone(all), func(g v1alpha1.NodeGroup) bool { return nodegroup.TargetOf(&g) != nodegroup.TargetOf(&all[i]) })
-		}
+	found := nodegroup.Find(all, name)
+	if found == nil {
+		return nil
 	}
-	return nil
+	return slices.DeleteFunc(slices.Clone(all), func(g v1alpha1.NodeGroup) bool { return nodegroup.TargetOf(&g) != nodegroup.TargetOf(found) })
 }
 
 // warnOfPolicies warns if released nodes stay in mode Steer: no other autoscaler sees a gated pod.

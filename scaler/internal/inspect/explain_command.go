@@ -49,7 +49,7 @@ func ExplainCommand() *cobra.Command {
 		Use: "group NAME", Aliases: []string{"groups", "nodegroup", "nodegroups", "nodegroup.spillway.sh"}, Args: cli.OneArgument,
 		Short: "Say why a group has its size: what it grew for, what keeps it from growing, and what keeps its nodes",
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return x.run(cmd, readAndExplainGroup, normalName(args[0]))
+			return x.run(cmd, readAndExplainGroup, lenient.Trim(args[0])) // Names in AWS may differ only in case.
 		},
 	})
 	return cmd
@@ -60,8 +60,8 @@ func normalName(name string) string { return strings.ToLower(lenient.Trim(name))
 // explainSlashed takes KIND/NAME, as kubectl get -o name prints it.
 func explainSlashed(cmd *cobra.Command, args []string) error {
 	if len(args) == 1 {
-		kind, name, slashed := strings.Cut(normalName(args[0]), "/")
-		if subject, _, _ := cmd.Find([]string{kind}); slashed && subject != cmd {
+		kind, name, slashed := strings.Cut(lenient.Trim(args[0]), "/")
+		if subject, _, _ := cmd.Find([]string{strings.ToLower(kind)}); slashed && subject != cmd {
 			subject.SetContext(cmd.Context())
 			subject.Flags().AddFlagSet(cmd.Flags())
 			return subject.RunE(subject, []string{name})

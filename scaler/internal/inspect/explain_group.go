@@ -22,20 +22,15 @@ func readAndExplainGroup(ctx context.Context, s *Session, name string) (*explana
 	if err != nil {
 		return nil, err
 	}
-	i := slices.IndexFunc(v.Groups, func(g v1alpha1.NodeGroup) bool { return g.Name == name })
-	if i < 0 {
-		i = slices.IndexFunc(v.Groups, func(g v1alpha1.NodeGroup) bool {
-			return strings.EqualFold(nodegroup.NamedIn(&g).ID, name) || strings.EqualFold(g.Status.Target, name)
-		})
-	}
-	if i < 0 || name == "" {
+	group := nodegroup.Find(v.Groups, name)
+	if group == nil {
 		return nil, fmt.Errorf("there is no group %q: give a name from kubectl get nodegroups, or the group's name in AWS", name)
 	}
-	events, err := s.eventsOf(ctx, &v.Groups[i])
+	events, err := s.eventsOf(ctx, group)
 	if err != nil {
 		return nil, err
 	}
-	return explainGroup(v, &v.Groups[i], events), nil
+	return explainGroup(v, group, events), nil
 }
 
 func explainGroup(v *View, group *v1alpha1.NodeGroup, events []corev1.Event) *explanation {
@@ -46,6 +41,11 @@ func explainGroup(v *View, group *v1alpha1.NodeGroup, events []corev1.Event) *ex
 	}
 	e.Findings = append(e.Findings, Problems(group)...)
 	e.addGrowth(v, group.Status)
+	for _, backoff := range group.Status.ZoneBackoffs {
+		if left := backoff.Until.Sub(v.Now); left > 0 {
+			e.add(topicGrowth, reason.Reason(backoff.Reason), "zone %s is passed over for another %s: %s", backoff.Zone, humanDuration(left), backoff.Message)
+		}
+	}
 	for i := range group.Status.Removals {
 		e.addRemoval(v, &group.Status.Removals[i])
 	}

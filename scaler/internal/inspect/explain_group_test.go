@@ -21,6 +21,10 @@ func TestExplainGroup(t *testing.T) {
 		InForce:  &v1alpha1.SettingsInForce{MinCapacity: 1, MaxCapacity: 3, ScaleDown: v1alpha1.ScaleDown{UtilizationPercent: new(int32(50))}},
 		Capacity: &v1alpha1.Capacity{Desired: 3, Nodes: 2, Arriving: 1},
 		Request:  &v1alpha1.SizeRequest{Capacity: 3, Reason: "GroupGrows", Workloads: []string{"ci/Job/build"}, Time: metav1.NewTime(noon.Add(-time.Minute)), Accepted: true},
+		ZoneBackoffs: []v1alpha1.ZoneBackoff{
+			{Zone: "east", Backoff: v1alpha1.Backoff{Until: metav1.NewTime(noon.Add(time.Minute)), Reason: "NoCapacity", Message: "sold out"}},
+			{Zone: "west", Backoff: v1alpha1.Backoff{Until: metav1.NewTime(noon.Add(-time.Minute)), Reason: "NoCapacity", Message: "it is over"}},
+		},
 		Nodes: []v1alpha1.NodeStanding{
 			{Name: "a", Blockers: []v1alpha1.Blocker{{Reason: "DoNotEvict", Pods: []string{"ci/keeper"}}, {Reason: "WellUsed"}}},
 			{Name: "b", Blockers: []v1alpha1.Blocker{{Reason: "WellUsed"}}},
@@ -35,6 +39,7 @@ func TestExplainGroup(t *testing.T) {
 		"Group ci has 2 nodes. Its desired capacity is 3, between 1 and 3, with 1 arriving.",
 		"group AtMaximum: it is full",
 		"growth GroupGrows: 60s ago the scaler asked for a capacity of 3, for ci/Job/build",
+		"growth NoCapacity: zone east is passed over for another 60s: sold out",
 		"removal WellUsed: this keeps 2 nodes (a, b) while more than 50% of it is requested",
 		"removal DoNotEvict: this keeps 1 node (a) for ci/keeper",
 	}
