@@ -32,7 +32,7 @@ func RoleOf(pod *corev1.Pod) Role {
 	return Workload
 }
 
-// isMarkedAsDaemon is false in any doubt, since a daemon is ended with its node and no eviction.
+// isMarkedAsDaemon is false unless every spelling of the key says true, since a daemon's node is removed with the pod still on it.
 func isMarkedAsDaemon(pod *corev1.Pod) (marked bool) {
 	for key, value := range pod.Annotations {
 		if lenient.SameKey(key, AnnotationDaemon) {

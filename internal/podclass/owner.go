@@ -38,7 +38,7 @@ func (k OwnerKind) BuiltIn() bool {
 	return k == ReplicaSet || k == ReplicationController || k == StatefulSet || k == Job
 }
 
-// withoutGroup makes another project's Job or DaemonSet equal to the built-in one, as which it behaves.
+// withoutGroup drops the API group, since another project's Job or DaemonSet behaves like the built-in one.
 func (k OwnerKind) withoutGroup() OwnerKind {
 	kind, _, _ := strings.Cut(string(k), ".")
 	return OwnerKind(kind)
@@ -53,7 +53,7 @@ func OwnerOf(pod *corev1.Pod) Owner {
 	kind := ref.Kind
 	if group, _, ok := strings.Cut(ref.APIVersion, "/"); ok && group != appsv1.GroupName && group != batchv1.GroupName {
 		kind += "." + group
-	} else if OwnerKind(kind) == NoOwner { // A Spark driver controls its executors.
+	} else if OwnerKind(kind) == NoOwner { // A pod may control others, as a Spark driver does. That must not read as NoOwner.
 		kind += ".core"
 	}
 	return Owner{Kind: OwnerKind(kind), Namespace: pod.Namespace, Name: ref.Name}

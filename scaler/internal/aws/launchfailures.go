@@ -73,7 +73,8 @@ type attempt struct {
 	message, details string
 }
 
-// failureOf returns the latest failure with what those just before it add, or nil if a later round has worked.
+// failureOf returns the latest failure, or nil if a later round has worked. The failed retries that led up to it tell
+// since when the group fails, and whether it has pools left to try.
 func failureOf(group *cloud.Group, attempts []attempt) *cloud.LaunchFailure {
 	var worked time.Time
 	for _, a := range attempts {
@@ -123,7 +124,7 @@ func lastFleetFailure(ctx context.Context, group *cloud.Group, history fleetHist
 		}
 		subType := aws.ToString(event.info.EventSubType)
 		failed := event.isError || slices.Contains(failureSubTypes, subType)
-		// While the fleet says that it fails, no launch that worked says otherwise.
+		// While the fleet's status is error, a launch that worked does not cancel the failures before it.
 		if failed || subType == "launched" && !group.Failing {
 			attempts = append(attempts, attempt{time: aws.ToTime(event.time), failed: failed, message: strings.TrimSpace(subType + " " + aws.ToString(event.info.EventDescription))})
 		}

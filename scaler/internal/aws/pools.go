@@ -23,7 +23,8 @@ var (
 	oneZoneFragments = []string{"launchspecunusable", "launchspectemporarilyblacklisted", "availability zone", "free addresses"}
 )
 
-// ruledOut returns the pools that a failed launch speaks for. ok is false if it is one of several zones, and does not say which.
+// ruledOut returns the pools in which a failure shows that nothing can be launched. ok is false if the failure is about
+// one of the group's several zones, and does not say which.
 func ruledOut(group *cloud.Group, failed attempt) (p pool, ok bool) {
 	message, cause := strings.ToLower(failed.message), launchCause(failed.message)
 	mentions := func(fragment string) bool { return strings.Contains(message, fragment) }
@@ -59,7 +60,7 @@ func hasOtherPools(group *cloud.Group, failures []attempt) bool {
 	})
 }
 
-// poolsOf takes types or zones that are not known to be one.
+// poolsOf returns each of the group's types in each of its zones. If its types or zones are unknown, it is taken to have one.
 func poolsOf(group *cloud.Group) (pools []pool) {
 	types, zones := group.Types, group.Zones
 	if len(types) == 0 {

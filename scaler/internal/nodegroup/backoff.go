@@ -35,7 +35,8 @@ func backOffOnce(g *Group, t time.Time, why *step.Refusal) {
 	}
 }
 
-// backOffForRequest backs off for a raise that AWS has refused: only one zone, if it was a launch there that found nothing to launch.
+// backOffForRequest backs off for a raise that AWS has refused. If that was a launch into one zone, which lacks capacity
+// or addresses or is too dear, only the zone is passed over.
 func backOffForRequest(g *Group, request *v1alpha1.SizeRequest, fault *cloud.Fault) {
 	why := step.RefusalOf(fault)
 	ofOneZone := slices.Contains([]reason.Reason{reason.NoCapacity, reason.PriceTooLow, reason.NoAddresses}, fault.Reason)

@@ -17,7 +17,7 @@ const (
 )
 
 // trackRollout reports whether AWS or EKS is replacing the group's nodes. An update of a managed node group counts until
-// it has replaced no node for updateStall. It is then over for good, or each node that we removed would pass for progress.
+// it has replaced no node for updateStall. From then on it is ignored, since our own removals would look like progress.
 func trackRollout(g *Group) bool {
 	var tainted int
 	for _, n := range g.Nodes {
