@@ -40,12 +40,17 @@ test: test-unit test-e2e
 
 # The simulator and the steady loads share nothing between goroutines, and the race detector would make them take minutes.
 test-unit:
+	@echo "Unit tests: about 5 minutes on two cores. The first time, downloading and compiling adds about 10."
 	CGO_ENABLED=$(if $(RACE),1,0) go test $(RACE) -timeout=40m -skip=^TestSteady $$(go list ./... | grep -v -e /e2e -e '/sim$$')
 	go test ./scaler/internal/sim
 	go test -run=^TestSteady ./scaler/internal/plan
 
 # Go's test cache cannot see the binary and the manifests that these tests use.
+# Go shows a package's output only if it fails, so the lab's own notes on its set-up would not be seen.
 test-e2e:
+	@echo "Tests on a real control plane: about 15 minutes on two cores, with a line as each package ends."
+	@echo "The first time, they set up etcd, Kubernetes, Helm, moto and Prometheus in ~/.cache/spillway."
+	@echo "That adds about 10 minutes with micromamba. Without it Kubernetes is compiled, which adds 30 more."
 	go test -count=1 -p=1 -parallel=$(PARALLEL) -timeout=40m ./e2e/... $(ARGS)
 
 .PHONY: soak fuzz
