@@ -129,6 +129,17 @@ agent:
 	}
 }
 
+func TestRolesNameTheStatusConfigMapOfTheLastFlag(t *testing.T) {
+	t.Parallel()
+	text := output(t, template(t, chart, "--set=scaler.args={--status-config-map-name=first,--status-config-map-name,last}"))
+	objects := must(lab.ParseObjects(text))(t)
+	for _, name := range []string{"ClusterRole/spillway-scaler", "Role/spillway-scaler"} {
+		if role := string(must(objects[name].MarshalJSON())(t)); !strings.Contains(role, `"last"`) || strings.Contains(role, `"first"`) {
+			t.Errorf("%s is %s", name, role)
+		}
+	}
+}
+
 func TestDaemonsStayOffNodesThatCannotRunThem(t *testing.T) {
 	t.Parallel()
 	const ownAffinity = `--set-json=agent.affinity={"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [

@@ -105,9 +105,9 @@
   {{- $_ := set $webhook.template.spec "hostNetwork" true }}
 {{- end }}
 
-{{- /* The scaler's roles name the status ConfigMap, so they follow its flag. */ -}}
+{{- /* The scaler's roles name the status ConfigMap, so they follow its flag. If that is repeated, the last one counts. */ -}}
 {{- define "spillway.statusConfigMap" }}
-  {{- with regexFind "--status[-_]config[-_]map[-_]name[= ][^ ]+" (join " " .Values.scaler.args) }}
+  {{- with regexFindAll "--status[-_]config[-_]map[-_]name[= ][^ ]+" (join " " .Values.scaler.args) -1 | last }}
     {{- $name := regexReplaceAll "^[^= ]+." . "" }}
     {{- range concat (get $.objects "ClusterRole/spillway-scaler").rules (get $.objects "Role/spillway-scaler").rules }}
       {{- if has "cluster-autoscaler-status" (.resourceNames | default list) }}
