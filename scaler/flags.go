@@ -81,6 +81,7 @@ func (o *options) addScaleDownFlags(flags *pflag.FlagSet) {
 	s := &o.settings.ScaleDown
 	flags.BoolVar(&s.Enabled, "scale-down-enabled", s.Enabled, "remove unneeded nodes")
 	flags.Float64Var(&s.Utilization, "scale-down-utilization-threshold", s.Utilization, "requested share of a node, from 0 to 1, above which it stays")
+	flags.Float64Var(&s.GPUUtilization, "scale-down-gpu-utilization-threshold", s.GPUUtilization, "requested share of a node's accelerators above which it stays")
 	flags.DurationVar(&s.UnneededTime, "scale-down-unneeded-time", s.UnneededTime, "how long a node must be unneeded before it is removed")
 	flags.DurationVar(&s.UnreadyTime, "scale-down-unready-time", s.UnreadyTime, "the same for an unready node")
 	flags.DurationVar(&s.DelayAfterAdd, "scale-down-delay-after-add", s.DelayAfterAdd, "pause in removals after growth")
@@ -128,6 +129,7 @@ func (o *options) completeEach(flags *pflag.FlagSet) error {
 	refuse(o.scanInterval < time.Second, "--%s must be at least 1s", "scan-interval")
 	refuse(s.ProvisionTime < time.Second, "--%s must be at least 1s", "max-node-provision-time")
 	refuse(!(s.ScaleDown.Utilization <= 1), "--%s is a share from 0 to 1, such as 0.5", "scale-down-utilization-threshold")
+	refuse(!(s.ScaleDown.GPUUtilization <= 1), "--%s is a share from 0 to 1, such as 0.5", "scale-down-gpu-utilization-threshold")
 	refuse(o.maxGraceSeconds == 0, "--%s must be at least 1, or pods would be killed outright", "max-graceful-termination-sec")
 	refuse(len(validation.IsDNS1123Subdomain(o.statusName)) > 0, "--status-config-map-name %q is not a ConfigMap name", o.statusName)
 	refuse(!(s.MaxUnreadyPercent <= 100), "--%s is a percentage from 0 to 100, such as 45", "max-total-unready-percentage")

@@ -65,10 +65,6 @@ var foreignFlags = []struct{ advice, flags string }{
 		"ignore-daemonsets-utilization=false ignore-mirror-pods-utilization=false",
 	},
 	{
-		"tag the group k8s.io/cluster-autoscaler/node-template/autoscaling-options/scaledowngpuutilizationthreshold",
-		"scale-down-gpu-utilization-threshold=0.5",
-	},
-	{
 		"annotate DaemonSet pods cluster-autoscaler.kubernetes.io/enable-ds-eviction",
 		"daemonset-eviction-for-empty-nodes=false daemonset-eviction-for-occupied-nodes=true",
 	},

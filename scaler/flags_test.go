@@ -67,6 +67,7 @@ func TestWrongFlagsNameTheFix(t *testing.T) {
 		"--scale-down-unneeded-time=-1m":               "must not be negative",
 		"--scale-down-utilization-threshold=50":        "such as 0.5",
 		"--scale-down-utilization-threshold=NaN":       "such as 0.5",
+		"--scale-down-gpu-utilization-threshold=50":    "such as 0.5",
 		"--max-graceful-termination-sec=0":             "at least 1",
 		"--status-config-map-name=Status":              "not a ConfigMap name",
 		"--max-total-unready-percentage=450":           "such as 45",

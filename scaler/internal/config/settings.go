@@ -41,8 +41,8 @@ type Bounds struct{ Min, Max int32 }
 
 // ScaleDownSettings are the flags for removal.
 type ScaleDownSettings struct {
-	Enabled     bool
-	Utilization float64
+	Enabled                     bool
+	Utilization, GPUUtilization float64
 
 	UnneededTime, UnreadyTime                          time.Duration
 	DelayAfterAdd, DelayAfterDelete, DelayAfterFailure time.Duration
@@ -75,6 +75,7 @@ func Defaults() Settings {
 		ScaleDown: ScaleDownSettings{
 			Enabled:               true,
 			Utilization:           0.5,
+			GPUUtilization:        0.5,
 			UnneededTime:          10 * time.Minute,
 			UnreadyTime:           20 * time.Minute,
 			DelayAfterAdd:         10 * time.Minute,

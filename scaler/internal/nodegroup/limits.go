@@ -52,7 +52,7 @@ func limitsOf(g *Group) Limits {
 		UnreadyTime:          ptr.Deref(hints.UnreadyTime, flags.UnreadyTime),
 		DelayAfterAdd:        policy.DurationOr(spec.ScaleDown.DelayAfterAdd, flags.DelayAfterAdd),
 		Utilization:          ptr.Deref(hints.Utilization, flags.Utilization),
-		GPUUtilization:       ptr.Deref(hints.GPUUtilization, flags.Utilization),
+		GPUUtilization:       ptr.Deref(hints.GPUUtilization, flags.GPUUtilization),
 		IgnoreDaemonSets:     ptr.Deref(hints.IgnoreDaemonSets, false),
 	}
 	if headroom := spec.ScaleUp.Headroom; headroom != nil {
