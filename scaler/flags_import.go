@@ -21,15 +21,16 @@ func (flagReader) Each(args []string) (read []migrate.Flag) {
 			flag.Fault = o.completeEach(flags)
 		}
 		name, value, hasValue := strings.Cut(strings.TrimLeft(strings.Join(words, "="), "-"), "=")
-		declared := flags.Lookup(name)
-		if declared != nil && startsFlag.MatchString(words[0]) {
+		if !startsFlag.MatchString(words[0]) {
+			flag.Value = words[0]
+		} else if declared := flags.Lookup(name); declared != nil {
 			if !hasValue {
 				value = declared.NoOptDefVal
 			}
 			flag.Name, flag.Value = declared.Name, lenient.Trim(value)
 			_, flag.Foreign = declared.Value.(*foreignFlag)
 		}
-		if flag.Name != "" || flag.Fault != nil { // Not -v4, or a lone --.
+		if flag.Name != "" || flag.Fault != nil { // What parses and has no name, such as -v4 or a lone --, sets nothing.
 			read = append(read, flag)
 		}
 	}

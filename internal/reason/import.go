@@ -6,6 +6,9 @@ const (
 	FlagRefused Reason = "FlagRefused"
 	// FlagNotNeeded: the flag asks for nothing that Spillway lacks, or is about Cluster Autoscaler's own pod, so the values leave it out.
 	FlagNotNeeded Reason = "FlagNotNeeded"
+	// VariableNotCopied: the values lack a variable that may decide how AWS is reached. If the scaler needs it, set aws.region
+	// or add it to scaler.env, from a Secret in Spillway's namespace if it holds a password.
+	VariableNotCopied Reason = "VariableNotCopied"
 	// BehaviorDiffers: with the same settings, Spillway acts otherwise than Cluster Autoscaler.
 	BehaviorDiffers Reason = "BehaviorDiffers"
 	// DiscoveryReplaced: the values name each discovered group, since a group that the scaler discovers is no dry run.

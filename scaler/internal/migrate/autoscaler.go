@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -15,13 +14,7 @@ import (
 	"spillway.sh/spillway/internal/cli"
 )
 
-const (
-	program = "cluster-autoscaler"
-	// maxArguments is several times what a cluster with the most groups that AWS allows has.
-	maxArguments = 5000
-	// maxVariableBytes bounds what one reference to a variable adds to an argument.
-	maxVariableBytes = 1024
-)
+const program = "cluster-autoscaler"
 
 // ConfigMapGetter returns a ConfigMap of the cluster or of the input.
 type ConfigMapGetter func(namespace, name string) (*corev1.ConfigMap, error)
@@ -33,15 +26,10 @@ type Autoscaler struct {
 	// Args are what the program gets, with the references to known variables expanded.
 	Args []string
 
-	env map[string]string // less what comes from Secrets
+	env *environment
 	pod corev1.PodSpec
 	// configMap reads from where the Deployment came from.
 	configMap ConfigMapGetter
-}
-
-// Region is the AWS region that the Deployment sets, if any.
-func (a *Autoscaler) Region() string {
-	return strings.ToLower(strings.TrimSpace(cmp.Or(a.env["AWS_REGION"], a.env["AWS_DEFAULT_REGION"])))
 }
 
 // Find returns the Deployment that is called NAME or NAMESPACE/NAME. With no name, it returns the only Cluster Autoscaler.
@@ -80,83 +68,8 @@ func newAutoscaler(d *appsv1.Deployment, configMap ConfigMapGetter) (*Autoscaler
 		return nil, fmt.Errorf("no container of the Deployment %q runs %s", a.Deployment, program)
 	}
 	container := a.pod.Containers[max(i, 0)]
-	a.readEnv(container, d.Namespace)
-	words := slices.Concat(container.Command, container.Args)
-	if runsScript := len(words) > 2 && strings.HasSuffix(words[0], "sh") && shellOptions.MatchString(words[1]); runsScript {
-		var err error
-		if words, err = splitCommand(words[2]); err != nil {
-			return nil, err
-		}
-	}
-	if len(words) > maxArguments {
-		return nil, fmt.Errorf("there are more than %d arguments", maxArguments)
-	}
-	for _, word := range afterProgram(words) {
-		if word = strings.TrimSpace(a.expand(word)); word != "" {
-			a.Args = append(a.Args, word)
-		}
-	}
-	return a, nil
-}
-
-var shellOptions = regexp.MustCompile(`^-[a-z]*c[a-z]*$`)
-
-// afterProgram drops the program's name and whatever starts it, such as exec or env.
-func afterProgram(words []string) []string {
-	for i, word := range words {
-		isValue := strings.Contains(word, "=") || i > 0 && strings.HasPrefix(words[i-1], "--") && !strings.Contains(words[i-1], "=")
-		if path.Base(word) == program && !isValue {
-			return words[i+1:]
-		}
-	}
-	if len(words) > 0 && !strings.HasPrefix(words[0], "-") && !strings.Contains(words[0], "=") {
-		return words[1:]
-	}
-	return words
-}
-
-// readEnv reads no Secret. A variable that it cannot read stays unknown, and an argument that needs it is reported.
-func (a *Autoscaler) readEnv(container corev1.Container, namespace string) {
-	a.env = map[string]string{}
-	data := func(name string) map[string]string {
-		if cm, err := a.configMap(namespace, name); err == nil {
-			return cm.Data
-		}
-		return nil
-	}
-	for _, from := range container.EnvFrom {
-		if from.ConfigMapRef != nil {
-			for key, value := range data(from.ConfigMapRef.Name) {
-				a.env[from.Prefix+key] = value
-			}
-		}
-	}
-	for _, variable := range container.Env {
-		value, known := variable.Value, variable.ValueFrom == nil
-		if from := variable.ValueFrom; from != nil && from.ConfigMapKeyRef != nil {
-			value, known = data(from.ConfigMapKeyRef.Name)[from.ConfigMapKeyRef.Key]
-		} else if from != nil && from.FieldRef != nil && from.FieldRef.FieldPath == "metadata.namespace" {
-			value, known = namespace, namespace != ""
-		}
-		if known {
-			a.env[variable.Name] = a.expand(value)
-		} else {
-			delete(a.env, variable.Name)
-		}
-	}
-}
-
-// reference matches a variable as the kubelet or a shell writes it.
-var reference = regexp.MustCompile(`\$\(\w+\)|\$\{\w+\}|\$[A-Za-z_]\w*`)
-
-func (a *Autoscaler) expand(text string) string {
-	if len(text) > maxVariableBytes {
-		return text
-	}
-	return reference.ReplaceAllStringFunc(text, func(written string) string {
-		if value, known := a.env[strings.Trim(written, "$(){}")]; known && len(value) <= maxVariableBytes {
-			return value
-		}
-		return written
-	})
+	a.env = readEnvironment(container, d.Namespace, configMap)
+	var err error
+	a.Args, err = readArguments(slices.Concat(container.Command, container.Args), a.env)
+	return a, err
 }

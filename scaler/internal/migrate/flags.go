@@ -13,7 +13,7 @@ import (
 
 // Flag is one flag of a command line, as the scaler reads it.
 type Flag struct {
-	// Name has no dashes. It is empty for a word that is no flag.
+	// Name has no leading dashes. It is empty for an unknown flag, and for a word that is no flag, which is then the Value.
 	Name, Value string
 	// Foreign is true for a flag of Cluster Autoscaler that sets nothing in the scaler.
 	Foreign bool
@@ -47,7 +47,10 @@ func (m *Migration) readFlags(reader FlagReader) {
 	for _, flag := range reader.Each(m.from.Args) {
 		namesGroups := slices.Contains(groupFlags, flag.Name)
 		switch {
-		case flag.Name != "" && placeholder.MatchString(flag.Value) && (!flag.Foreign || flag.Fault != nil):
+		case flag.Name == "" && placeholder.MatchString(flag.Value):
+			m.report(Failed, topicFlags, reason.FlagRefused, "%q has a placeholder or an unknown variable, which may hold flags: fill it in", flag.Value)
+			continue
+		case placeholder.MatchString(flag.Value) && (!flag.Foreign || flag.Fault != nil):
 			m.report(Failed, topicFlags, reason.FlagRefused, "--%s=%q has a placeholder or an unknown variable: fill it in", flag.Name, flag.Value)
 			continue
 		case flag.Fault != nil && namesGroups:

@@ -10,7 +10,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/google/shlex"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 	appsv1 "k8s.io/api/apps/v1"
@@ -29,8 +28,12 @@ type Input struct {
 	configMaps  []corev1.ConfigMap
 }
 
-// commandLine matches text that, after any comments, starts with a flag or with the program.
-var commandLine = regexp.MustCompile(`^(\s*#.*\n)*\s*(\$ +)?["']?(--?[A-Za-z]|(\S*/)?cluster-autoscaler["']?(\s|$))`)
+var (
+	// commandLine matches text that, after any comments and variables, starts with a flag or with the program.
+	commandLine = regexp.MustCompile(`^(\s*#.*\n)*\s*(\$ +)?(\w+=\S*\s+)*["']?(--?[A-Za-z]|(\S*/)?cluster-autoscaler["']?(\s|$))`)
+	// listComma matches the comma after a quoted argument that was copied from a list, as in Terraform or JSON.
+	listComma = regexp.MustCompile(`(["']),(\s|$)`)
+)
 
 // ReadInput reads manifests in YAML or JSON, a list of arguments in either, or a command line.
 func ReadInput(r io.Reader) (*Input, error) {
@@ -44,7 +47,7 @@ func ReadInput(r io.Reader) (*Input, error) {
 	text = []byte(strings.NewReplacer("\r\n", "\n", "\r", "\n", "\u00a0", " ").Replace(string(text)))
 	in := &Input{}
 	if commandLine.Match(text) {
-		words, err := splitCommand(string(text))
+		words, err := splitCommand(listComma.ReplaceAllString(string(text), "$1$2"))
 		in.addArguments(corev1.Container{Args: words})
 		return in, err
 	}
@@ -66,17 +69,6 @@ func ReadInput(r io.Reader) (*Input, error) {
 	}
 	return in, nil
 }
-
-// splitCommand returns the words of a command line, which may go on over several lines.
-func splitCommand(text string) ([]string, error) {
-	words, err := shlex.Split(continuedLine.ReplaceAllString(text, "\n"))
-	if err != nil {
-		return nil, fmt.Errorf("a quote in the command line is not closed (%w)", err)
-	}
-	return words, nil
-}
-
-var continuedLine = regexp.MustCompile(`(?m)\\[ \t]*$`)
 
 // add takes one document. It skips objects of other kinds.
 func (in *Input) add(document json.RawMessage) error {

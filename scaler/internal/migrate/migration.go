@@ -3,9 +3,7 @@ package migrate
 import (
 	"cmp"
 	"maps"
-	"regexp"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -57,7 +55,9 @@ func New(from *Autoscaler, reader FlagReader) *Migration {
 	m.readFlags(reader)
 	m.compareBehavior()
 	m.copyPriorities()
-	m.copyPod()
+	m.copyPlacement()
+	m.copyVariables()
+	m.copyRegion()
 	return m
 }
 
@@ -84,42 +84,4 @@ func (m *Migration) copyPriorities() {
 	if fault := compat.ReadPriorities(cm).Fault; fault != "" {
 		m.report(Warning, topicPriorities, reason.PrioritiesInvalid, "%s", fault)
 	}
-}
-
-var (
-	// routeVariable matches the variables that say how AWS is reached, and none that says as whom.
-	routeVariable = regexp.MustCompile(`^((?i:https?|no)_(PROXY|proxy)|AWS_ENDPOINT_URL\w*|AWS_USE_(FIPS|DUALSTACK)_ENDPOINT)$`)
-	regionName    = regexp.MustCompile(`^[a-z]+(-[a-z]+)+-[0-9]+$`)
-)
-
-// copyPod lets the scaler run where Cluster Autoscaler does, and reach AWS in the same way.
-func (m *Migration) copyPod() {
-	pod, scaler := m.from.pod, &m.Values.Scaler
-	scaler.NodeSelector, scaler.Tolerations = pod.NodeSelector, pod.Tolerations
-	if pod.Affinity != nil && pod.Affinity.NodeAffinity != nil { // Its other affinities select its own pods.
-		scaler.Affinity = &corev1.Affinity{NodeAffinity: pod.Affinity.NodeAffinity}
-	}
-	for _, name := range slices.Sorted(maps.Keys(m.from.env)) {
-		if routeVariable.MatchString(name) {
-			scaler.Env = append(scaler.Env, corev1.EnvVar{Name: name, Value: m.from.env[name]})
-		}
-	}
-	if region := m.from.Region(); regionName.MatchString(region) {
-		m.Values.AWS.Region = region
-	} else if region != "" {
-		m.report(Warning, topicAWS, reason.NoRegion, "the Deployment's region, %q, is not a region's name, and is left out", region)
-	}
-}
-
-// extraActions are what the scaler calls for an Auto Scaling group, beyond the policy that Cluster Autoscaler recommends.
-var extraActions = []string{
-	"autoscaling:CompleteLifecycleAction", "autoscaling:DescribeInstanceRefreshes", "autoscaling:DescribePolicies",
-	"autoscaling:DescribeScheduledActions", "autoscaling:LaunchInstances", "autoscaling:RecordLifecycleActionHeartbeat",
-	"autoscaling:ResumeProcesses", "autoscaling:SetInstanceProtection", "autoscaling:SuspendProcesses",
-	"ec2:DescribeInstances", "ec2:DescribeSubnets",
-}
-
-func (m *Migration) reportRole() {
-	m.report(Note, topicAWS, reason.RoleNeeded, "The scaler needs its own role, with manifests/aws/iam-policy.json. Cluster Autoscaler's policy lacks %s.",
-		strings.Join(extraActions, ", "))
 }
