@@ -6,7 +6,7 @@ import (
 )
 
 const (
-	// maxRows bounds the counts of one day, each of a group or a workload in a period, and so the time to read a week.
+	// maxRows bounds a day, and so the time to read a week. A row is one group or workload in one period.
 	maxRows = 8000
 	// recent is the end of a day that is kept in more detail.
 	recent = time.Hour
@@ -25,8 +25,8 @@ var resolutions = []resolution{
 	{Day, Day},
 }
 
-// Merge joins the periods that begin in the same slot of that length, unless a quarter of it lies between them.
-// It changes none of them.
+// Merge joins the periods that begin in the same slot of that length, unless the gap between them
+// is a quarter of that length or more. It does not change its input.
 func Merge(periods []Period, length time.Duration) (merged []Period) {
 	for len(periods) > 0 {
 		slot, count := periods[0].From.Truncate(length), 1
@@ -64,7 +64,7 @@ func countRows(periods []Period) (rows int) {
 	return rows
 }
 
-// Shrink merges periods of any days until they are no more than one day may hold. It is for those that wait to be stored.
+// Shrink bounds the periods that wait to be stored, which may span days. It merges them until they have at most maxRows.
 func Shrink(periods []Period) []Period {
 	for _, r := range resolutions {
 		if countRows(periods) > maxRows {

@@ -23,6 +23,9 @@ const (
 	// WriteInterval is how often the scaler stores what it has counted.
 	WriteInterval = 5 * time.Minute
 
+	// maxOverlap is by how much two leaders' views of the API server's clock may differ.
+	maxOverlap = 5 * time.Second
+
 	// pages is the number of ConfigMaps, since a week touches eight days. It is fixed so that the scaler's Role can name them.
 	pages = 8
 
@@ -41,7 +44,7 @@ func Name(day time.Time) string {
 	return fmt.Sprintf("spillway-history-%d", day.Unix()/int64(Day/time.Second)%pages)
 }
 
-// Names returns all that Name can.
+// Names returns the names of all the ConfigMaps.
 func Names() (names []string) {
 	for i := range pages {
 		names = append(names, Name(time.Unix(0, 0).UTC().AddDate(0, 0, i)))
@@ -49,7 +52,8 @@ func Names() (names []string) {
 	return names
 }
 
-// Read returns a day's periods, in order. stored is the ConfigMap of its Name, or nil. That may still hold another day.
+// Read returns a day's periods, in order. stored is the ConfigMap with the day's Name, or nil if there is none.
+// If it holds another day, there are no periods.
 func Read(stored *corev1.ConfigMap, day time.Time) ([]Period, error) {
 	if stored == nil {
 		return nil, nil
@@ -100,7 +104,8 @@ func check(periods []Period, day time.Time) error {
 }
 
 // Append returns the ConfigMap with more periods, which are in order and all begin on one day. stored is as for Read.
-// Time that it covers already is not added again, so a write whose answer was lost can be repeated.
+// A period whose time is already stored, even in part, is left out. So nothing counts twice if a write
+// is repeated after its answer was lost, or if two scalers run at once.
 func Append(stored *corev1.ConfigMap, more []Period) (*corev1.ConfigMap, error) {
 	day := DayOf(more[0].From)
 	periods, err := Read(stored, day)
@@ -110,10 +115,10 @@ func Append(stored *corev1.ConfigMap, more []Period) (*corev1.ConfigMap, error) 
 	for _, p := range more {
 		if len(periods) > 0 {
 			end := periods[len(periods)-1].To
-			if !p.To.After(end) || !DayOf(end).Equal(day) {
+			if !p.To.After(end) || end.Sub(p.From) > maxOverlap || !DayOf(end).Equal(day) {
 				continue
 			}
-			if p.From.Before(end) { // Two leaders' views of the server's clock differ a little.
+			if p.From.Before(end) {
 				p.From = end
 			}
 		}

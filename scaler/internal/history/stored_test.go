@@ -90,6 +90,20 @@ func TestTimeIsAppendedOnlyOnce(t *testing.T) {
 	}
 }
 
+func TestTwoScalersDoNotCountTheSameTime(t *testing.T) {
+	for late, want := range map[time.Duration]Amount{30 * time.Second: 540, 59 * time.Second: 600} {
+		stored, _ := mustAppend(t, nil, minutes(0, 5, 1, 0))
+		second := minutes(0, 9, 1, 0)
+		for i := range second {
+			second[i].From, second[i].To = second[i].From.Add(late), second[i].To.Add(late)
+		}
+		_, periods := mustAppend(t, stored, second)
+		if got := Sum(periods).Groups["group-0"].NodeSeconds.Requests; got != want {
+			t.Errorf("with a second scaler that is %s behind, one node has %v seconds, want %v", late, got, want)
+		}
+	}
+}
+
 func TestADayTakesThePlaceOfAnExpiredOne(t *testing.T) {
 	stored, _ := mustAppend(t, nil, minutes(0, 5, 1, 0))
 	stored.Data[versionKey], stored.ResourceVersion = "2", "7"
