@@ -51,6 +51,16 @@ type group struct {
 	Series []*point `json:"series"`
 }
 
+// isUnmeasured reports whether nothing is known of a group's starvation.
+func isUnmeasured(g *history.Group) bool {
+	return g.Measured == 0 && (g.Unmeasured > 0 || g.Seconds == 0)
+}
+
+// lacksEstimate reports whether a dry run's estimates are zero only for lack of readings.
+func lacksEstimate(g *history.Group) bool {
+	return g.DryRunSeconds > 0 && isUnmeasured(g) && g.WouldAdd == 0 && g.WouldHold == 0
+}
+
 type workload struct {
 	Name string `json:"name"`
 	*history.Workload

@@ -123,6 +123,23 @@ func TestEstimatesAreMarked(t *testing.T) {
 		"Estimate for the groups in a dry run: Spillway would have held about 12 pods, and added about 2.00 node-hours.", "ci 1h ~12 ~2.00", "ci/Pod/golang ~12")
 }
 
+func TestADryRunWithNoReadingsHasNoEstimate(t *testing.T) {
+	blind := func(p *history.Period) {
+		*p.Group("ci") = history.Group{Seconds: 900, DryRunSeconds: 900, Unmeasured: 900}
+	}
+	text := output(t, record(t, configMaps{}, time.Hour, 0, blind), time.Hour, tableFormat)
+	wantWords(t, text, "Whether pods starved is not known.", "There is no estimate for ci", "ci 1h unknown unknown")
+	if strings.Contains(text, "about 0") {
+		t.Errorf("it has an estimate:\n%s", text)
+	}
+	r := build(record(t, configMaps{}, time.Hour, 0, blind), now, time.Hour)
+	for _, c := range chartsOf(r.Groups[0]) {
+		if _, known := c.total(r.Groups[0].Series[0]); known != (c.title == "nodes") {
+			t.Errorf("the chart of %s has a value: %t", c.title, known)
+		}
+	}
+}
+
 func TestNamesStayText(t *testing.T) {
 	const name = "<script>alert(1)</script>\x1b[2J\u202e\n\"{{.}}"
 	stored := record(t, configMaps{}, time.Hour, 0, func(p *history.Period) {

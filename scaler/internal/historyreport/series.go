@@ -1,8 +1,6 @@
 package historyreport
 
 import (
-	"cmp"
-	"slices"
 	"time"
 
 	"spillway.sh/spillway/scaler/internal/history"
@@ -22,19 +20,16 @@ type point struct {
 	WouldAddNodes history.Amount                  `json:"wouldAddNodes,omitempty"`
 }
 
+// estimate returns nil for a value that is zero only because no working node was measured.
+func (p *point) estimate(value history.Amount) *history.Amount {
+	if value == 0 && p.StarvedCores == nil {
+		return nil
+	}
+	return &value
+}
+
 // chartStart is where the charts begin: a new installation's would otherwise be nearly all gap.
 func (r *report) chartStart() time.Time { return r.periods[0].From }
-
-// largestGroups are those with the most node-hours. The charts of all would bury the tables.
-func (r *report) largestGroups() map[string]bool {
-	const count = 10
-	byHours := slices.SortedStableFunc(slices.Values(r.Groups), func(a, b group) int { return cmp.Compare(b.NodeSeconds.Total(), a.NodeSeconds.Total()) })
-	largest := map[string]bool{}
-	for _, g := range byHours[:min(count, len(byHours))] {
-		largest[g.Name] = true
-	}
-	return largest
-}
 
 // series spreads each period's counts evenly over its time.
 func (r *report) series(name string, count int) []*point {
@@ -69,53 +64,4 @@ func (r *report) series(name string, count int) []*point {
 		}
 	}
 	return points
-}
-
-// chart is one quantity over time, in layers that are stacked.
-type chart struct {
-	title  string
-	layers []layer
-}
-
-// layer gives nil where its value is not known.
-type layer struct {
-	// class names its colour in the page's style sheet.
-	class, label string
-	value        func(*point) *history.Amount
-}
-
-func chartsOf(g group) []chart {
-	nodes := chart{"nodes", []layer{
-		{"requests", "requests", func(p *point) *history.Amount { return &p.Nodes.Requests }},
-		{"load", "real load", func(p *point) *history.Amount { return &p.Nodes.Load }},
-		{"spare", "spare", func(p *point) *history.Amount { return &p.Nodes.Spare }},
-		{"headroom", "headroom", func(p *point) *history.Amount { return &p.Nodes.Headroom }},
-		{"idle", "idle", func(p *point) *history.Amount { return &p.Nodes.Idle }},
-	}}
-	starved := chart{"starved cores", []layer{{"starved", "", func(p *point) *history.Amount { return p.StarvedCores }}}}
-	held := chart{"pods held a minute", []layer{{"held", "", func(p *point) *history.Amount { return &p.HeldPerMinute }}}}
-	if g.DryRunSeconds == 0 {
-		return []chart{nodes, starved, held}
-	}
-	held.title += " (estimate)"
-	return []chart{nodes, starved, held, {"nodes it would add (estimate)", []layer{{"estimate", "", func(p *point) *history.Amount { return &p.WouldAddNodes }}}}}
-}
-
-// total sums the layers at a point, and reports false for a gap.
-func (c chart) total(p *point) (sum history.Amount, known bool) {
-	for _, l := range c.layers {
-		if p == nil || l.value(p) == nil {
-			return 0, false
-		}
-		sum += *l.value(p)
-	}
-	return sum, true
-}
-
-func (c chart) peak(points []*point) (peak history.Amount) {
-	for _, p := range points {
-		sum, _ := c.total(p)
-		peak = max(peak, sum)
-	}
-	return peak
 }

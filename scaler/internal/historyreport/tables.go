@@ -77,7 +77,7 @@ func (r *report) workloadTable(title, note string, by history.Measure, head []st
 }
 
 func starved(g *history.Group) string {
-	if g.Measured == 0 && (g.Unmeasured > 0 || g.Seconds == 0) {
+	if isUnmeasured(g) {
 		return "unknown"
 	}
 	return whole(g.Starved)
@@ -98,6 +98,9 @@ func holdCells(h history.Holds) []string {
 func dryRunCells(g group) []string {
 	if g.DryRunSeconds == 0 {
 		return nil
+	}
+	if lacksEstimate(g.Group) {
+		return []string{duration(float64(g.DryRunSeconds)), "unknown", "unknown"}
 	}
 	return []string{duration(float64(g.DryRunSeconds)), "~" + strconv.Itoa(g.WouldHold), "~" + hours(g.WouldAdd)}
 }

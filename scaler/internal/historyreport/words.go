@@ -2,10 +2,6 @@ package historyreport
 
 import (
 	"fmt"
-	"math"
-	"strconv"
-	"strings"
-	"time"
 
 	"spillway.sh/spillway/internal/cli"
 	"spillway.sh/spillway/internal/plural"
@@ -33,7 +29,9 @@ func (r *report) summary() (lines []string) {
 		all.Add(g.Group)
 	}
 	starved := "Pods starved for at least " + whole(all.Starved) + " CPU-seconds."
-	if all.Starved == 0 {
+	if isUnmeasured(&all) {
+		starved = "Whether pods starved is not known."
+	} else if all.Starved == 0 {
 		starved = "No pod was seen to starve."
 	}
 	if all.Unmeasured > (all.Measured+all.Unmeasured)/100 {
@@ -42,9 +40,25 @@ func (r *report) summary() (lines []string) {
 	nodes := all.NodeSeconds
 	lines = append(lines, fmt.Sprintf("%s Spillway held %s. Of %s node-hours, %s were for real load, spares and headroom, and %s idle.",
 		starved, plural.Count(all.Holds.Pods, "pod"), hours(nodes.Total()), hours(nodes.Load+nodes.Spare+nodes.Headroom), hours(nodes.Idle)))
-	if all.DryRunSeconds > 0 {
+	return append(lines, r.describeDryRuns()...)
+}
+
+func (r *report) describeDryRuns() (lines []string) {
+	var estimated history.Group
+	var unknown []string
+	for _, g := range r.Groups {
+		if lacksEstimate(g.Group) {
+			unknown = append(unknown, g.Name)
+		} else {
+			estimated.Add(g.Group)
+		}
+	}
+	if estimated.DryRunSeconds > 0 {
 		lines = append(lines, fmt.Sprintf("Estimate for the groups in a dry run: Spillway would have held about %s, and added about %s node-hours.",
-			plural.Count(all.WouldHold, "pod"), hours(all.WouldAdd)))
+			plural.Count(estimated.WouldHold, "pod"), hours(estimated.WouldAdd)))
+	}
+	if len(unknown) > 0 {
+		lines = append(lines, "There is no estimate for "+cli.Some(unknown)+", since no working node was measured.")
 	}
 	return lines
 }
@@ -69,51 +83,4 @@ func groupName(name string) string {
 		return "(no group)"
 	}
 	return name
-}
-
-// duration writes the two largest units.
-func duration(seconds float64) string {
-	var text string
-	left := int(math.Round(seconds))
-	switch {
-	case left >= 2*86400:
-		left = (left + 1800) / 3600
-		text = fmt.Sprintf("%dd %dh", left/24, left%24)
-	case left >= 3600:
-		left = (left + 30) / 60
-		text = fmt.Sprintf("%dh %dm", left/60, left%60)
-	case left >= 60:
-		text = fmt.Sprintf("%dm %ds", left/60, left%60)
-	default:
-		return fmt.Sprintf("%ds", left)
-	}
-	if larger, smaller, _ := strings.Cut(text, " "); smaller[0] != '0' {
-		return larger + smaller
-	}
-	return strings.Fields(text)[0]
-}
-
-func whole(a history.Amount) string { return strconv.FormatFloat(float64(a), 'f', 0, 64) }
-
-func hours(seconds history.Amount) string {
-	return number(seconds / history.Amount(time.Hour.Seconds()))
-}
-
-// number has about three digits, and is "0" only for zero.
-func number(a history.Amount) string {
-	switch {
-	case a == 0:
-		return "0"
-	case a < 0.005:
-		return "<0.01"
-	case a < 10:
-		return fmt.Sprintf("%.2f", a)
-	case a < 100:
-		return fmt.Sprintf("%.1f", a)
-	}
-	return whole(a)
-}
-
-func millicores(cpuSeconds, seconds history.Amount) string {
-	return whole(1000*cpuSeconds/seconds) + "m"
 }
