@@ -49,7 +49,7 @@ linters:
           - {pkg: spillway.sh/spillway/scaler$, desc: daemons share code only through internal/}
         # The layers of CONTRIBUTING.md. Each rule names a layer and all below it, and denies them that layer.
         pure:
-          files: ["**/scaler/internal/{plan,release,scaleup,relief,interruption,scaledown,protection,report,placement,eviction,usage,profile,inventory,nodegroup,step,fit,snapshot,cloud,compat,config}/*.go"]
+          files: ["**/scaler/internal/{accounting,history,plan,release,scaleup,relief,interruption,scaledown,protection,report,placement,eviction,usage,profile,inventory,nodegroup,step,fit,snapshot,cloud,compat,config}/*.go"]
           deny:
           - {pkg: github.com/aws, desc: decisions are pure functions}
           - {pkg: k8s.io/client-go, desc: decisions are pure functions}
@@ -60,13 +60,30 @@ linters:
           - {pkg: spillway.sh/spillway/scaler/internal/async, desc: decisions are pure functions}
           - {pkg: spillway.sh/spillway/scaler/internal/aws, desc: decisions are pure functions}
           - {pkg: spillway.sh/spillway/scaler/internal/cluster, desc: decisions are pure functions}
+          - {pkg: spillway.sh/spillway/scaler/internal/historyreport, desc: decisions are pure functions}
           - {pkg: spillway.sh/spillway/scaler/internal/inspect, desc: decisions are pure functions}
           - {pkg: spillway.sh/spillway/scaler/internal/kube, desc: decisions are pure functions}
           - {pkg: spillway.sh/spillway/scaler/internal/loop, desc: decisions are pure functions}
           - {pkg: spillway.sh/spillway/scaler/internal/sim, desc: decisions are pure functions}
-          - {pkg: spillway.sh/spillway/scaler/internal/plan, desc: decisions are pure functions}
+        plan:
+          files: ["**/scaler/internal/{plan,release,scaleup,relief,interruption,scaledown,protection,report,placement,eviction,usage,profile,inventory,nodegroup,step,fit,snapshot,cloud,compat,config}/*.go"]
+          deny:
+          - {pkg: spillway.sh/spillway/scaler/internal/accounting, desc: no decision reads the history}
+          - {pkg: spillway.sh/spillway/scaler/internal/history, desc: no decision reads the history}
+          - {pkg: spillway.sh/spillway/scaler/internal/plan, desc: imports run downwards}
+        history:
+          files: ["**/scaler/internal/history/*.go"]
+          deny:
+          - {pkg: spillway.sh/spillway/scaler/, desc: the stored format must not change with the scaler's types}
+        historyreport:
+          files: ["**/scaler/internal/historyreport/*.go"]
+          deny:
+          - {pkg: github.com/aws, desc: the report needs only a kubeconfig}
+          - {pkg: spillway.sh/spillway/scaler/internal/aws, desc: the report needs only a kubeconfig}
+          - {pkg: spillway.sh/spillway/scaler/internal/accounting, desc: the report reads only what is stored}
+          - {pkg: spillway.sh/spillway/scaler/internal/plan, desc: the report reads only what is stored}
         decisions:
-          files: ["**/scaler/internal/{release,scaleup,relief,interruption,scaledown,protection,report,placement,eviction,usage,profile,inventory,nodegroup,step,fit,snapshot,cloud,compat,config}/*.go"]
+          files: ["**/scaler/internal/{accounting,release,scaleup,relief,interruption,scaledown,protection,report,placement,eviction,usage,profile,inventory,nodegroup,step,fit,snapshot,cloud,compat,config}/*.go"]
           deny:
           - {pkg: spillway.sh/spillway/scaler/internal/release, desc: only plan calls it}
           - {pkg: spillway.sh/spillway/scaler/internal/scaleup, desc: only plan calls it}
@@ -101,6 +118,7 @@ linters:
           deny:
           - {pkg: github.com/aws, desc: the loop and the actor take ports}
           - {pkg: spillway.sh/spillway/scaler/internal/aws, desc: the loop and the actor take ports}
+          - {pkg: spillway.sh/spillway/scaler/internal/historyreport, desc: the loop and the actor take ports}
           - {pkg: spillway.sh/spillway/scaler/internal/kube, desc: the loop and the actor take ports}
           - {pkg: spillway.sh/spillway/scaler/internal/sim, desc: the loop and the actor take ports}
     errcheck:
