@@ -24,7 +24,7 @@ import (
 	"spillway.sh/spillway/scaler/internal/plan"
 )
 
-// closeHistoryTimeout bounds how long the next leader waits for that write.
+// closeHistoryTimeout bounds the last write of the history, for which the next leader waits.
 const closeHistoryTimeout = 3 * time.Second
 
 // leader is what runs while this process holds the Lease.
@@ -108,7 +108,7 @@ func (l *leader) Start(ctx context.Context) error {
 	return nil
 }
 
-// stop stores the history while it releases the held pods, so that they do not wait for that.
+// stop releases the held pods and stores the history at the same time, so that no pod waits for the history.
 func (l *leader) stop(ctx context.Context, scaling *loop.Loop) {
 	var closing sync.WaitGroup
 	closing.Go(func() {

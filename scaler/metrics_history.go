@@ -32,7 +32,7 @@ var (
 	}, []string{"group", "cause"})
 )
 
-// observeCounts also adds the zeros, so that a rate sees the first of each.
+// observeCounts adds zeros too, so that each series exists before its first increase and a rate sees that.
 func observeCounts(entry accounting.Entry) {
 	for _, length := range entry.Holds {
 		holdSeconds.Observe(length.Seconds())

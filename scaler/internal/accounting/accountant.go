@@ -3,15 +3,13 @@ package accounting
 import (
 	"time"
 
-	"spillway.sh/spillway/internal/workload"
 	"spillway.sh/spillway/scaler/internal/history"
-	"spillway.sh/spillway/scaler/internal/inventory"
 	"spillway.sh/spillway/scaler/internal/plan"
 	"spillway.sh/spillway/scaler/internal/step"
 )
 
 const (
-	// shortestPeriod spares the scaler a pass over all pods for each plan.
+	// shortestPeriod limits how often all nodes and pods are counted, since plans may come twice a second.
 	shortestPeriod = 10 * time.Second
 	// lateness is how long a plan may be overdue before the time since the last one counts as a gap.
 	lateness = 30 * time.Second
@@ -56,11 +54,13 @@ func (a *Accountant) Observe(p *plan.Plan, between []step.Release) (ended Entry,
 	return ended, hasEnded
 }
 
-// Close ends the last period, and the holds that are under way. It reports false if there has been no plan.
-func (a *Accountant) Close(now time.Time) (Entry, bool) {
+// Close takes the releases that were made since the last plan, and ends the last period and the holds that are
+// under way. It reports false if there has been no plan.
+func (a *Accountant) Close(now time.Time, between []step.Release) (Entry, bool) {
 	if a.last == nil {
 		return Entry{}, false
 	}
+	a.holds.noteReleases(between, a.last.Facts)
 	a.holds.endAll(a.open)
 	return a.endPeriod(now), true
 }
@@ -72,13 +72,13 @@ func (a *Accountant) endPeriod(now time.Time) Entry {
 	if a.isGap(now) {
 		end = a.last.Facts.Now
 	}
-	// It must have some length to be stored, even if the server's clock has been set back.
+	// A period needs some length to be stored, and the API server's clock may have been set back.
 	t.To = later(end, t.From.Add(time.Millisecond)).UTC().Truncate(time.Millisecond)
 	t.Seconds = history.Amount(t.To.Sub(t.From).Seconds())
 	if !a.last.Facts.Groups.AwaitsFirstRead() { // Until then, no node is known to be in its group.
 		a.countStates(a.last, t)
 	}
-	a.open = newTally(now)
+	a.open = newTally(later(now, t.To)) // Periods that are out of order would make the day unreadable.
 	return t.entry()
 }
 
@@ -106,40 +106,4 @@ func later(a, b time.Time) time.Time {
 		return a
 	}
 	return b
-}
-
-// tally is the period that is being counted. It keeps workloads by key, which is cheaper than by name.
-type tally struct {
-	Entry
-
-	workloads map[workload.Key]*history.Workload
-}
-
-func newTally(from time.Time) *tally {
-	return &tally{Entry: Entry{Period: history.Period{From: from.UTC().Truncate(time.Millisecond)}}, workloads: map[workload.Key]*history.Workload{}}
-}
-
-func (t *tally) of(key workload.Key) *history.Workload {
-	w := t.workloads[key]
-	if w == nil {
-		w = &history.Workload{}
-		t.workloads[key] = w
-	}
-	return w
-}
-
-func (t *tally) entry() Entry {
-	for key, w := range t.workloads {
-		t.Workload(key.Name()).Add(w)
-	}
-	t.Trim()
-	return t.Entry
-}
-
-// groupOf returns the name of a node's group. It is history.NoGroup for nil too.
-func groupOf(n *inventory.Node) string {
-	if n == nil || n.Group == nil {
-		return history.NoGroup
-	}
-	return n.Group.Name
 }

@@ -1,6 +1,6 @@
 package accounting
 
-// The counts themselves are tested in package sim, against what really happened there.
+// Most counts are tested in package sim, against what really happened there.
 
 import (
 	"fmt"
@@ -11,13 +11,16 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"spillway.sh/spillway/api/v1alpha1"
 	"spillway.sh/spillway/internal/apiclock"
 	"spillway.sh/spillway/internal/reading"
+	"spillway.sh/spillway/internal/reason"
 	"spillway.sh/spillway/internal/workload"
 	"spillway.sh/spillway/scaler/internal/config"
 	"spillway.sh/spillway/scaler/internal/history"
 	"spillway.sh/spillway/scaler/internal/plan"
 	"spillway.sh/spillway/scaler/internal/snapshot"
+	"spillway.sh/spillway/scaler/internal/step"
 )
 
 var epoch = time.Date(2026, 1, 1, 12, 0, 0, 0, time.UTC)
@@ -64,6 +67,23 @@ func TestOnlyTheTimeBetweenTimelyPlansCounts(t *testing.T) {
 	}
 }
 
+func TestAClockThatIsSetBackLeavesTheDayReadable(t *testing.T) {
+	a := New(30 * time.Second)
+	var periods []history.Period
+	for _, second := range []int{20, 40, -100, 5, 15} {
+		if entry, ended := a.Observe(planAt(time.Duration(second)*time.Second, 1, nil), nil); ended {
+			periods = append(periods, entry.Period)
+		}
+	}
+	stored, err := history.Append(nil, history.Merge(periods, time.Minute))
+	if err == nil {
+		_, err = history.Read(stored, history.DayOf(epoch))
+	}
+	if err != nil {
+		t.Error(err)
+	}
+}
+
 func TestStarvationThatCannotBeMeasuredIsNotZero(t *testing.T) {
 	for name, c := range map[string]struct {
 		load                *reading.Load
@@ -77,9 +97,39 @@ func TestStarvationThatCannotBeMeasuredIsNotZero(t *testing.T) {
 	} {
 		a := New(30 * time.Second)
 		a.Observe(planAt(0, 1, c.load), nil)
-		entry, _ := a.Close(epoch.Add(30 * time.Second))
+		entry, _ := a.Close(epoch.Add(30*time.Second), nil)
 		if g := entry.Groups[history.NoGroup]; g.Starved != c.starved || g.Unmeasured != c.unmeasured || g.Measured != 30-c.unmeasured {
 			t.Errorf("%s: %+v", name, g)
+		}
+	}
+}
+
+func TestHoldsCountByHowTheyEnd(t *testing.T) {
+	pending := []*snapshot.Pod{snapshot.NewPod(&corev1.Pod{ObjectMeta: metav1.ObjectMeta{UID: "pending"}})}
+	gated := []*snapshot.Pod{snapshot.NewPod(&corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{UID: "gated"}, Spec: corev1.PodSpec{SchedulingGates: []corev1.PodSchedulingGate{{Name: v1alpha1.GateHold}}},
+	})}
+	for name, c := range map[string]struct {
+		pods     []*snapshot.Pod
+		last     step.List
+		released []step.Release
+		want     history.Holds
+	}{
+		"it passes the taint early":     {pods: pending, last: step.List{Tolerations: pending}, want: history.Holds{Pods: 1, Early: 1}},
+		"it passes the taint when due":  {pods: pending, last: step.List{Tolerations: pending, Overdue: pending}, want: history.Holds{Pods: 1, RanOut: 1}},
+		"the scaler stops":              {pods: gated, want: history.Holds{Pods: 1, Early: 1}},
+		"it finds room before the stop": {pods: gated, released: []step.Release{{Pod: gated[0], Reason: reason.Released}}, want: history.Holds{Pods: 1}},
+	} {
+		first, last := planAt(0, 1, nil), planAt(time.Second, 1, nil)
+		first.Blocked, last.List = c.pods, c.last
+		last.Facts.Cluster.Pods, last.Facts.Waiting = c.pods, c.pods
+		a := New(30 * time.Second)
+		a.Observe(first, nil)
+		a.Observe(last, nil)
+		entry, _ := a.Close(epoch.Add(2*time.Second), c.released)
+		got := entry.Groups[history.NoGroup].Holds
+		if got.Seconds, got.Longest = 0, 0; got != c.want {
+			t.Errorf("%s: the holds are %+v, want %+v", name, got, c.want)
 		}
 	}
 }
@@ -92,7 +142,7 @@ func BenchmarkPeriod(b *testing.B) {
 			for b.Loop() {
 				a := New(30 * time.Second)
 				a.Observe(p, nil)
-				a.Close(epoch.Add(30 * time.Second))
+				a.Close(epoch.Add(30*time.Second), nil)
 			}
 		})
 	}

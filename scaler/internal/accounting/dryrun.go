@@ -23,12 +23,12 @@ import (
 // bootTime is how long a new node is taken to need.
 const bootTime = 90 * time.Second
 
-// dryRun estimates what a group would have done if it were live. A plan's trial cannot tell: it has
-// no held pods, and shows only the next step. So this goes by the load that the nodes cannot carry.
+// dryRun estimates what a group would have done if it were live. It goes by the load that the nodes cannot carry.
+// The steps that a plan withholds are no guide, since no pod is held in a dry run and they are only the next steps.
 type dryRun struct {
 	// lacks are how many nodes the group has lately lacked, the oldest first.
 	lacks []lack
-	// judged says, by node, up to which start time its pods have been judged.
+	// judged has a time for each node. Its pods that started until then have been counted as held or not.
 	judged map[string]time.Time
 }
 
@@ -53,7 +53,8 @@ func (d *dryRun) count(p *plan.Plan, g *nodegroup.Group, t *tally) {
 			continue
 		}
 		since, until := cmp.Or(d.judged[n.Name()], t.From), n.ReadAt.Add(-inventory.ReadingWindow)
-		if judged[n.Name()] = later(since, until); !awaitsNodes || !n.AboveClosing() {
+		judged[n.Name()] = later(since, until)
+		if !awaitsNodes || !n.AboveClosing() {
 			continue
 		}
 		for _, pod := range n.Pods {
@@ -66,6 +67,7 @@ func (d *dryRun) count(p *plan.Plan, g *nodegroup.Group, t *tally) {
 	d.judged = judged
 }
 
+// mostUntil returns the most nodes that were lacking at any time up to t.
 func (d *dryRun) mostUntil(t time.Time) (nodes int) {
 	for _, l := range d.lacks {
 		if !l.at.After(t) {
@@ -105,7 +107,7 @@ func nodesLacking(p *plan.Plan, g *nodegroup.Group) int {
 	return min(nodes, int(max(0, cloud.Units(g.Limits.Max)-g.Capacity())/g.Shapes.Weight))
 }
 
-// movableShare is the part of a node's load that would not be on it: that of jobs, which would have been held, and that which relief may move.
+// movableShare is the part of a node's load that Spillway would put elsewhere, by holding jobs or by relief.
 func movableShare(p *plan.Plan, n *inventory.Node) (movable float64) {
 	for pod, share := range shares(n, wantedBy(p)) {
 		relieve := choiceOf(pod, pod.Annotations.Relieve, v1alpha1.KeyRelieve, p.Facts)

@@ -20,15 +20,37 @@ import (
 // hold is the wait of a pod that a plan has left gated, or behind the taint of mode Block.
 type hold struct {
 	pod *snapshot.Pod
-	// since and seen are the times of the first and the latest plan that left it waiting, and ended that of the next.
-	since, seen, ended time.Time
+	// since is the time of the first plan that left it waiting, and seen that of the latest.
+	since, seen time.Time
+	// ended is the time of the plan after seen, or zero.
+	ended time.Time
 	// group is the one that the pod went to, or else the one that it waits for.
-	group string
-	// why is set once the scaler has let it go.
-	why reason.Reason
+	group  string
+	ending ending
 }
 
-// holds are those that are under way.
+// ending is how the scaler let a pod go.
+type ending int
+
+const (
+	notLetGo ending = iota
+	withRoom
+	ranOut
+	early
+)
+
+func endingOf(why reason.Reason) ending {
+	switch why {
+	case reason.Released:
+		return withRoom
+	case reason.MaxWaitReached:
+		return ranOut
+	default:
+		return early
+	}
+}
+
+// holds are the holds that are under way, by pod.
 type holds map[types.UID]*hold
 
 func (hs holds) observe(p *plan.Plan, between []step.Release, t *tally) {
@@ -64,21 +86,30 @@ func (hs holds) noteDecisions(p *plan.Plan, between []step.Release) {
 			h.group = cmp.Or(v.Coming, h.group)
 		}
 	}
-	for _, r := range slices.Concat(between, p.Releases) {
-		if h := hs[r.Pod.UID]; h != nil {
-			if h.why = r.Reason; r.Node != "" {
-				h.group = groupOf(p.Facts.NodeNamed(r.Node))
-			}
-		}
-	}
+	hs.noteReleases(slices.Concat(between, p.Releases), p.Facts)
 	for _, pod := range p.Tolerations {
 		if h := hs[pod.UID]; h != nil {
-			h.why = reason.MaxWaitReached
+			h.ending = early
+		}
+	}
+	for _, pod := range p.Overdue {
+		if h := hs[pod.UID]; h != nil {
+			h.ending = ranOut
 		}
 	}
 }
 
-// endFinished counts the holds of the pods that no longer wait. A gate that is still there may not come off.
+func (hs holds) noteReleases(releases []step.Release, facts *inventory.Facts) {
+	for _, r := range releases {
+		if h := hs[r.Pod.UID]; h != nil {
+			if h.ending = endingOf(r.Reason); r.Node != "" {
+				h.group = groupOf(facts.NodeNamed(r.Node))
+			}
+		}
+	}
+}
+
+// endFinished counts the holds of the pods that no longer wait. A pod that still has its gate is left for later, since its release may fail.
 func (hs holds) endFinished(facts *inventory.Facts, t *tally) {
 	finished := map[types.UID]*snapshot.Pod{}
 	for uid, h := range hs {
@@ -102,9 +133,12 @@ func (hs holds) endFinished(facts *inventory.Facts, t *tally) {
 	}
 }
 
+// endAll is for a scaler that stops, which removes every gate whether or not there is room.
 func (hs holds) endAll(t *tally) {
 	for _, h := range hs {
-		h.ended = cmp.Or(h.ended, h.seen)
+		if h.ended = cmp.Or(h.ended, h.seen); h.pod.IsHeld() {
+			h.ending = cmp.Or(h.ending, early)
+		}
 		h.count(false, t)
 	}
 	clear(hs)
@@ -116,11 +150,11 @@ func (h *hold) count(isGone bool, t *tally) {
 	length := max(0, min(h.ended.Sub(h.since), h.seen.Sub(h.since)+longestPause))
 	one := history.Holds{Pods: 1, Seconds: history.Amount(length.Seconds()), Longest: history.Amount(length.Seconds())}
 	switch {
-	case h.why == reason.MaxWaitReached:
+	case h.ending == ranOut:
 		one.RanOut = 1
-	case h.why != "" && h.why != reason.Released:
+	case h.ending == early:
 		one.Early = 1
-	case h.why == "" && isGone:
+	case h.ending == notLetGo && isGone:
 		one.Deleted = 1
 	}
 	t.Group(h.group).Holds.Add(one)

@@ -54,7 +54,7 @@ type Ports struct {
 	ServerTime func() (apiclock.Span, bool)
 	// Planned is shown each plan, with the server's time and how long planning took. It must not block.
 	Planned func(p *plan.Plan, now time.Time, took time.Duration)
-	// Counted is shown each period of the history as it ends. It must not block.
+	// Counted is shown each period of the history as it ends, in the background.
 	Counted func(accounting.Entry)
 }
 
@@ -88,7 +88,8 @@ type Loop struct {
 	poller        *poller
 	usage         *usageCache
 	learning      *learning
-	history       *historyKeeper
+	counter       *historyCounter
+	history       *historyWriter
 	interruptions interruptionList
 
 	// quick is nil after a plan, and otherwise from quickSince.
@@ -131,7 +132,8 @@ func New(ctx context.Context, c Config, ports Ports, trigger *Trigger) (*Loop, e
 	})
 	l.permit = newPermitKeeper(ctx, ports, l.releaser)
 	l.learning = newLearning(ctx, ports)
-	l.history = newHistoryKeeper(ctx, ports, c.ScanInterval)
+	l.counter = newHistoryCounter(ctx, ports, c.ScanInterval)
+	l.history = newHistoryWriter(ctx, ports, l.counter)
 	l.events = act.NewEventPublisher(ctx, ports.Ports)
 	l.usage = newUsageCache(ctx, ports, func() { trigger.Notify(cluster.Major) })
 	return l, nil
@@ -179,7 +181,7 @@ func (l *Loop) releaseHeld(ctx context.Context) {
 		l.quick, l.quickSince = plan.NewQuick(l.input(now)), l.ports.Clock.Now()
 	}
 	releases, needsPlan := l.quick.Release(l.ports.Cluster.Held())
-	l.history.noteReleases(releases)
+	l.counter.noteReleases(releases)
 	if l.releaser.Start(ctx, releases); needsPlan {
 		l.trigger.Notify(cluster.Demand)
 	}
@@ -213,7 +215,7 @@ func (l *Loop) turn(ctx context.Context) {
 	l.permit.offer(steer.Scope{Pools: p.Pools, Underrequested: underrequested}, !l.config.Settings.DryRun)
 	l.acknowledge(ctx, p.Receipts, acks)
 	l.events.Publish(p.Events)
-	l.history.observe(p)
+	l.counter.observe(p)
 
 	if l.timers = p.Timers; len(p.Refresh) == 0 {
 		l.seed = l.random.Uint64()

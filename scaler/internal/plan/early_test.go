@@ -163,8 +163,8 @@ func TestModeBlockOpensEarlyByToleration(t *testing.T) {
 	w.asg("web").node(w.blocked)
 	w.groups[0].aws.Max = 1
 	w.manyPods(2, job)
-	if p := w.step(); len(p.Tolerations) != 2 {
-		t.Errorf("at the maximum, %v are let through", p.Tolerations)
+	if p := w.step(); len(p.Tolerations) != 2 || len(p.Overdue) > 0 {
+		t.Errorf("at the maximum, %v are let through, and %v are overdue", p.Tolerations, p.Overdue)
 	}
 }
 

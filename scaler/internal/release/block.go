@@ -66,9 +66,12 @@ func endBlockedWaits(facts *inventory.Facts, outages *outages, verdicts map[type
 		verdict, wait := verdicts[pod.UID], maxWait(pod, b.policyWait, facts)
 		stranded := b.managed && verdict.Reason == reason.NoGroupGrows && verdict.Outlook == step.NoNodeCanCome
 		// The margin is for this plan's delay, the write and the scheduler.
-		if due := pod.Created.Add(wait - min(wait/4, 5*time.Second)); system || isNeeded || stranded || facts.Passed(due) {
+		switch due := pod.Created.Add(wait - min(wait/4, 5*time.Second)); {
+		case facts.Passed(due):
+			out.Tolerations, out.Overdue = append(out.Tolerations, pod), append(out.Overdue, pod)
+		case system || isNeeded || stranded:
 			out.Tolerations = append(out.Tolerations, pod)
-		} else {
+		default:
 			out.Blocked = append(out.Blocked, pod)
 			out.WakeAt(due)
 		}

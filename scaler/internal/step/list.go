@@ -27,7 +27,9 @@ type List struct {
 	Annotations       []Annotation
 	// Tolerations are the pods to let past the taint of mode Block, and Blocked those that go on waiting behind it.
 	Tolerations, Blocked []*snapshot.Pod
-	Events               []Event
+	// Overdue are those of Tolerations whose longest wait has ended. The others go early.
+	Overdue []*snapshot.Pod
+	Events  []Event
 
 	// Refresh are the groups to read before the next plan, and Follow those to read often.
 	Refresh, Follow []cloud.Target
