@@ -91,8 +91,14 @@ func (w *world) addSlice(spec resourcev1.ResourceSliceSpec) {
 
 func (w *world) addLocalPool(driver, node string, devices int) {
 	specs := make([]resourcev1.ResourceSliceSpec, pick(w, 1, 1, 2))
+	// All of a pool's devices have it or none: otherwise an error depends on the order in which a release tries them.
+	hasOptional := w.chance(75)
 	for i := range devices {
-		specs[i%len(specs)].Devices = append(specs[i%len(specs)].Devices, w.device(driver))
+		d := w.device(driver)
+		if hasOptional {
+			d.Attributes["example.com/optional"] = resourcev1.DeviceAttribute{BoolValue: new(true)}
+		}
+		specs[i%len(specs)].Devices = append(specs[i%len(specs)].Devices, d)
 	}
 	pool := resourcev1.ResourcePool{Name: node, Generation: 2, ResourceSliceCount: int64(len(specs))}
 	if w.updating && w.chance(30) {
@@ -160,6 +166,8 @@ func (w *world) deviceRequest(namespace string) *resourcev1.ExactDeviceRequest {
 	}
 	if w.chance(35) {
 		r.Selectors = selecting(pick(w, "device.attributes['example.com'].model == 'a'", "device.capacity['example.com'].size.isGreaterThan(quantity('2'))"))
+	} else if r.DeviceClassName == gpuDriver && w.chance(30) {
+		r.Selectors = selecting("device.attributes['example.com'].optional") // An error on some nodes.
 	}
 	if w.chance(30) {
 		r.Tolerations = []resourcev1.DeviceToleration{{Key: pick(w, taintKeys...), Operator: resourcev1.DeviceTolerationOpExists}}
@@ -168,7 +176,7 @@ func (w *world) deviceRequest(namespace string) *resourcev1.ExactDeviceRequest {
 		r.Capacity = &resourcev1.CapacityRequirements{Requests: w.size("1", "2", "3")}
 	}
 	switch roll := w.IntN(100); {
-	case roll < 10 && !w.updating:
+	case roll < 10:
 		r.AllocationMode, r.Count = resourcev1.DeviceAllocationModeAll, 0
 	case roll < 20 && namespace == adminNamespace:
 		r.AdminAccess = new(true)
@@ -177,19 +185,13 @@ func (w *world) deviceRequest(namespace string) *resourcev1.ExactDeviceRequest {
 }
 
 func (w *world) resourceClaimSpec(namespace string) (spec resourcev1.ResourceClaimSpec) {
-	wantsAll := false
-	next := func(namespace string) *resourcev1.ExactDeviceRequest {
-		r := w.deviceRequest(namespace)
-		wantsAll = wantsAll || r.AllocationMode == resourcev1.DeviceAllocationModeAll
-		return r
-	}
 	for i := range pick(w, 1, 1, 1, 2) {
 		request := resourcev1.DeviceRequest{Name: fmt.Sprint("r", i)}
 		if w.chance(80) {
-			request.Exactly = next(namespace)
+			request.Exactly = w.deviceRequest(namespace)
 		} else {
 			for _, name := range []string{"first", "second"} {
-				r := next("")
+				r := w.deviceRequest("")
 				if w.minor < 37 && name == "second" { // Earlier releases misjudge a later alternative that asks for all devices.
 					r.AllocationMode, r.Count = "", max(r.Count, 1)
 				}
@@ -200,8 +202,7 @@ func (w *world) resourceClaimSpec(namespace string) (spec resourcev1.ResourceCla
 		}
 		spec.Devices.Requests = append(spec.Devices.Requests, request)
 	}
-	// With a constraint or an incomplete pool, a request for all devices is an error on some nodes, and then refused on all.
-	if w.chance(30) && !wantsAll {
+	if w.chance(30) {
 		spec.Devices.Constraints = []resourcev1.DeviceConstraint{{MatchAttribute: new(resourcev1.FullyQualifiedName("example.com/numa"))}}
 	}
 	return spec

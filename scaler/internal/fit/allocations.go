@@ -1,7 +1,6 @@
 package fit
 
 import (
-	"cmp"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -15,11 +14,12 @@ type allocations struct {
 
 	byResource map[corev1.ResourceName]*resourcev1.DeviceClass
 	pools      devicePools
-	// actual has the allocations in the real cluster, and latest the one that a claim has had last in the model.
+	// actual has each claim's allocation in the real cluster, and latest its most recent one in the model.
 	actual, latest map[*ResourceClaim]*allocation
 
 	needs     map[*Pod]*deviceNeeds
 	allocator allocator
+	errors    searchErrors
 }
 
 // allocation is an assignment in the model. Its devices are in use for as long as it has users.
@@ -82,6 +82,12 @@ func (s *allocations) use(a *allocation, delta int32) {
 	}
 }
 
+func (s *allocations) addHost(h *Host) {
+	if s.env != nil && !h.node.isPlanned() {
+		s.errors.hosts = append(s.errors.hosts, h)
+	}
+}
+
 func (s *allocations) count(r *resident, delta int32) {
 	if r.allocations != nil {
 		for _, a := range r.allocations.all {
@@ -118,7 +124,7 @@ func (s *allocations) ofRunning(p *Pod, h *Host) *podAllocations {
 	return held
 }
 
-// see ends a pod's use of its allocations from outside the model.
+// see takes a pod off the unseen users of its allocations. Undo does not put it back.
 func (s *allocations) see(p *Pod) {
 	for claim := range s.env.allocatedClaims(p) {
 		a := s.actual[claim]
@@ -165,9 +171,7 @@ func (s *allocations) devicesOf(h *Host) *hostDevices {
 			h.devices.pools = append(h.devices.pools, p)
 		}
 	}
-	slices.SortFunc(h.devices.pools, func(a, b *devicePool) int {
-		return cmp.Or(cmp.Compare(a.driver, b.driver), cmp.Compare(a.name, b.name))
-	})
+	slices.SortFunc(h.devices.pools, comparePools)
 	for _, p := range h.devices.pools {
 		h.devices.devices += p.devices
 	}

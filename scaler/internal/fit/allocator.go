@@ -1,20 +1,15 @@
 package fit
 
 import (
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/dynamic-resource-allocation/structured"
-	"k8s.io/utils/ptr"
-
-	"spillway.sh/spillway/internal/reason"
 )
 
 // allocatorFeatures are those that Kubernetes 1.37 has on. Where one is off, the API server drops its fields.
@@ -32,18 +27,6 @@ type allocator struct {
 	budget   searchBudget
 }
 
-// deviceRequest is the claims that are allocated together for one pod.
-type deviceRequest struct {
-	specs  []*ClaimSpec
-	claims []*resourcev1.ResourceClaim
-	// classes names their device classes, for a message.
-	classes string
-	// least is a lower bound on the free devices that they take.
-	least     int
-	selectors []resourcev1.DeviceSelector
-	account   searchAccount
-}
-
 type question struct {
 	request *deviceRequest
 	state   int
@@ -57,35 +40,6 @@ type searchResult struct {
 
 func newAllocator(classes classLister) allocator {
 	return allocator{classes: classes, requests: map[string]*deviceRequest{}, states: map[string]int{}, results: map[question]searchResult{}}
-}
-
-func (a *allocator) requestFor(specs []*ClaimSpec) *deviceRequest {
-	var key content
-	for _, spec := range specs {
-		key.include(spec.id)
-	}
-	if r := a.requests[string(key)]; r != nil {
-		return r
-	}
-	r, classes := &deviceRequest{specs: slices.Clone(specs)}, sets.New[string]()
-	for _, spec := range specs {
-		r.claims = append(r.claims, spec.claim)
-		for i := range spec.claim.Spec.Devices.Requests {
-			least := resourcev1.AllocationResultsMaxSize
-			for _, way := range alternatives(&spec.claim.Spec.Devices.Requests[i]) {
-				if least = int(min(int64(least), max(way.Count, 1))); ptr.Deref(way.AdminAccess, false) {
-					least = 0
-				}
-				classes.Insert(way.DeviceClassName)
-				if r.selectors = append(r.selectors, way.Selectors...); a.classes[way.DeviceClassName] != nil {
-					r.selectors = append(r.selectors, a.classes[way.DeviceClassName].Spec.Selectors...)
-				}
-			}
-			r.least += least
-		}
-	}
-	r.classes, a.requests[string(key)] = strings.Join(sets.List(classes), ", "), r
-	return r
 }
 
 func (a *allocator) search(r *deviceRequest, n *Node, h *hostDevices) searchResult {
@@ -123,15 +77,13 @@ func (a *allocator) stateOf(n *Node, h *hostDevices) int {
 }
 
 func (a *allocator) ask(r *deviceRequest, n *Node, h *hostDevices) searchResult {
-	found, err := a.allocate(r, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: n.original, Labels: n.labels}}, h)
+	found, err := a.allocate(r, n, h)
 	if len(found) < len(r.claims) {
 		a.budget.refused(&r.account, h.devices, err)
 	}
 	switch {
-	case errors.Is(err, errTooCostly):
-		return r.tooLong()
 	case err != nil:
-		return searchResult{misfit: Misfit{Reason: reason.DeviceSearchFailed, subject: r.classes, detail: summary(err)}}
+		return r.failed(err)
 	case len(found) < len(r.claims):
 		return r.unavailable(h)
 	}
@@ -142,7 +94,7 @@ func (a *allocator) ask(r *deviceRequest, n *Node, h *hostDevices) searchResult 
 	return result
 }
 
-func (a *allocator) allocate(r *deviceRequest, node *corev1.Node, h *hostDevices) ([]resourcev1.AllocationResult, error) {
+func (a *allocator) allocate(r *deviceRequest, n *Node, h *hostDevices) ([]resourcev1.AllocationResult, error) {
 	steps, err := a.budget.start(&r.account, r.selectors, h.devices)
 	if err != nil {
 		return nil, err
@@ -156,7 +108,7 @@ func (a *allocator) allocate(r *deviceRequest, node *corev1.Node, h *hostDevices
 	if err != nil {
 		return nil, err
 	}
-	return theirs.Allocate(steps, node, r.claims)
+	return theirs.Allocate(steps, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: n.original, Labels: n.labels}}, r.claims)
 }
 
 func allocatedState(pools []*devicePool) structured.AllocatedState {
@@ -178,25 +130,6 @@ func allocatedState(pools []*devicePool) structured.AllocatedState {
 		}
 	}
 	return state
-}
-
-func (r *deviceRequest) unavailable(h *hostDevices) searchResult {
-	cause := "too few free devices match"
-	if h.devices == 0 {
-		cause = "no devices are known"
-	}
-	return searchResult{misfit: Misfit{Reason: reason.DevicesUnavailable, subject: r.classes, detail: cause}}
-}
-
-func (r *deviceRequest) tooLong() searchResult {
-	return searchResult{misfit: Misfit{Reason: reason.DeviceSearchTooLong, subject: r.classes}}
-}
-
-// summary is the start of an error's first line. The allocator begins with the claim's name, which ours lack.
-func summary(err error) string {
-	const longest = 200
-	line, _, _ := strings.Cut(strings.TrimLeft(strings.TrimPrefix(err.Error(), "claim "), ":, "), "\n")
-	return strings.ToValidUTF8(line[:min(len(line), longest)], "")
 }
 
 // classLister gives the allocator the device classes.

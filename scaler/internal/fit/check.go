@@ -29,10 +29,21 @@ func (c *Cluster) Check(p *Pod, h *Host) Misfit {
 		return m
 	}
 	state := c.podState(p)
+	if m := c.checkConstraints(state, h); !m.Fits() || state.devices == nil {
+		return m
+	}
+	if m := c.devices.check(state.devices, h); !m.Fits() {
+		return m
+	}
+	return c.checkSearchErrors(state)
+}
+
+// checkConstraints checks all but requests and devices.
+func (c *Cluster) checkConstraints(state *podState, h *Host) Misfit {
 	if m := state.placement.check(h); !m.Fits() {
 		return m
 	}
-	if m := c.checkPorts(p, h); !m.Fits() {
+	if m := c.checkPorts(state.pod, h); !m.Fits() {
 		return m
 	}
 	if state.volumes != nil {
@@ -45,17 +56,17 @@ func (c *Cluster) Check(p *Pod, h *Host) Misfit {
 			return m
 		}
 	}
-	if m := c.counts.checkRepellers(state, h); !m.Fits() || state.devices == nil {
-		return m
-	}
-	return c.devices.check(state.devices, h)
+	return c.counts.checkRepellers(state, h)
 }
 
-// Waits returns a Misfit if no node at all could take p, because it waits for a claim or is not modelled. As with
-// Check, a bound pod counts against itself.
+// Waits returns a Misfit if no node at all could take p, because it waits for a claim, meets an error in the search
+// for devices or is not modelled. As with Check, a bound pod counts against itself.
 func (c *Cluster) Waits(p *Pod) Misfit {
 	if needs := c.devices.needsOf(p); needs != nil && p.unmodelled == "" {
 		if m := c.devices.waits(needs); !m.Fits() {
+			return m
+		}
+		if m := c.checkSearchErrors(c.podState(p)); !m.Fits() {
 			return m
 		}
 	}

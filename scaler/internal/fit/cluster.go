@@ -113,6 +113,7 @@ func (c *Cluster) Add(n *Node, pods []*Pod) *Host {
 	c.hosts = append(c.hosts, h)
 	c.journal = append(c.journal, change{added, c.nextResident(), h})
 	c.counts.addHost(h)
+	c.devices.addHost(h)
 	c.setPresent(h, true)
 	for _, p := range pods {
 		c.addResident(resident{pod: p, host: h, allocations: c.devices.ofRunning(p, h)})

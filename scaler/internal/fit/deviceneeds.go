@@ -15,8 +15,9 @@ import (
 type deviceNeeds struct {
 	waits  Misfit
 	claims []wantedClaim
-	// request is the last one made from them. It varies only with shared claims, and with a host's device plugins.
-	request *deviceRequest
+	// whole is the request for all of the claims. last is the latest for a host, which leaves out those that are
+	// allocated already or that a device plugin serves.
+	whole, last *deviceRequest
 }
 
 // wantedClaim is a claim that a pod must have on its next node.
@@ -72,6 +73,12 @@ func (s *allocations) lookUp(p *Pod) *deviceNeeds {
 			needs.claims = append(needs.claims, wantedClaim{spec: NewClaimSpec(&spec), resource: a.name})
 		}
 	}
+	specs := make([]*ClaimSpec, len(needs.claims))
+	for i := range needs.claims {
+		specs[i] = needs.claims[i].spec
+	}
+	needs.whole = s.allocator.requestFor(specs)
+	needs.last = needs.whole
 	return needs
 }
 
@@ -136,6 +143,15 @@ func (s *allocations) check(needs *deviceNeeds, h *Host) Misfit {
 
 // search finds devices on a host for those of the claims that have none, in their order.
 func (s *allocations) search(needs *deviceNeeds, h *Host) searchResult {
+	request := s.requestOn(needs, h)
+	if request == nil {
+		return searchResult{}
+	}
+	return s.allocator.search(request, h.node, s.devicesOf(h))
+}
+
+// requestOn returns nil if no claim needs to be allocated on the host.
+func (s *allocations) requestOn(needs *deviceNeeds, h *Host) *deviceRequest {
 	specs := make([]*ClaimSpec, 0, 4)
 	for i := range needs.claims {
 		if wanted := &needs.claims[i]; wanted.appliesTo(h) && s.current(wanted.shared) == nil {
@@ -143,12 +159,12 @@ func (s *allocations) search(needs *deviceNeeds, h *Host) searchResult {
 		}
 	}
 	if len(specs) == 0 {
-		return searchResult{}
+		return nil
 	}
-	if needs.request == nil || !slices.Equal(needs.request.specs, specs) {
-		needs.request = s.allocator.requestFor(specs)
+	if !slices.Equal(needs.last.specs, specs) {
+		needs.last = s.allocator.requestFor(specs)
 	}
-	return s.allocator.search(needs.request, h.node, s.devicesOf(h))
+	return needs.last
 }
 
 // encode leaves out the names of the claims that are a pod's own.

@@ -1,6 +1,8 @@
 package fit
 
 import (
+	"cmp"
+	"iter"
 	"maps"
 	"math"
 	"slices"
@@ -64,6 +66,29 @@ func (p *devicePool) add(slice *resourcev1.ResourceSlice) {
 	}
 }
 
+func comparePools(a, b *devicePool) int {
+	return cmp.Or(cmp.Compare(a.driver, b.driver), cmp.Compare(a.name, b.name))
+}
+
+func (p *devicePool) allDevices() iter.Seq[*resourcev1.Device] {
+	return func(yield func(*resourcev1.Device) bool) {
+		for _, slice := range p.slices {
+			for i := range slice.Spec.Devices {
+				if !yield(&slice.Spec.Devices[i]) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// isSettled reports whether the pool has all its slices, and none of another generation.
+func (p *devicePool) isSettled() bool {
+	first := p.slices[0].Spec.Pool
+	return int64(len(p.slices)) == first.ResourceSliceCount &&
+		!slices.ContainsFunc(p.slices, func(slice *resourcev1.ResourceSlice) bool { return slice.Spec.Pool != first })
+}
+
 func reachOf(node *string, selector *corev1.NodeSelector) *nodeSelector {
 	if node != nil {
 		return &nodeSelector{terms: []nodeTerm{{{name: *node, text: *node}}}}
@@ -110,13 +135,11 @@ func (p *devicePool) freeDevices() int {
 		taken[device.Device] = true
 	}
 	p.free, p.freeAt = 0, p.version
-	for _, slice := range p.slices {
-		for i := range slice.Spec.Devices {
-			if device := &slice.Spec.Devices[i]; ptr.Deref(device.AllowMultipleAllocations, false) {
-				p.free += math.MaxInt16
-			} else if !taken[device.Name] {
-				p.free++
-			}
+	for device := range p.allDevices() {
+		if ptr.Deref(device.AllowMultipleAllocations, false) {
+			p.free += math.MaxInt16
+		} else if !taken[device.Name] {
+			p.free++
 		}
 	}
 	return p.free
@@ -141,7 +164,7 @@ func (p *devicePool) encodeUse(c *content) {
 type hostDevices struct {
 	pools   []*devicePool
 	devices int
-	// state is equal for hosts on which the allocator gives the same answers. It is as of a sum of the pools' versions.
+	// state is equal for hosts on which the allocator gives the same answers. stateAt is the version it was computed for.
 	state, stateAt int
 }
 

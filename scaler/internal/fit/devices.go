@@ -152,7 +152,7 @@ func alternatives(request *resourcev1.DeviceRequest) []resourcev1.ExactDeviceReq
 	}
 	var all []resourcev1.ExactDeviceRequest
 	for _, sub := range request.FirstAvailable {
-		all = append(all, resourcev1.ExactDeviceRequest{DeviceClassName: sub.DeviceClassName, Selectors: sub.Selectors, Count: sub.Count})
+		all = append(all, resourcev1.ExactDeviceRequest{DeviceClassName: sub.DeviceClassName, Selectors: sub.Selectors, AllocationMode: sub.AllocationMode, Count: sub.Count})
 	}
 	return all
 }

@@ -171,6 +171,48 @@ func TestAPodThatIsBeingBoundIsNotKeptOutByItsOwnClaim(t *testing.T) {
 	want(t, c.Check(pending, c.Add(node("n1", "a"), []*Pod{NewPod(p)})), reason.DevicesUnavailable)
 }
 
+func TestAnErrorOnOneNodeKeepsAPodOffEvery(t *testing.T) {
+	const failed = reason.DeviceSearchFailed
+	all := claimSpec(0, "", "")
+	all.Devices.Requests[0].Exactly.AllocationMode = resourcev1.DeviceAllocationModeAll
+	for name, test := range map[string]struct {
+		template, spec   string
+		change           func(*Devices)
+		pending, running reason.Reason
+	}{
+		"a device lacks the attribute":    {template: "picky", pending: failed, running: failed},
+		"and the node has too few":        {template: "picky-two", pending: failed, running: failed},
+		"the device is in use":            {template: "picky", change: func(d *Devices) { addClaim(d, "other", "odd", "gpu-0", "other") }, pending: fits, running: failed},
+		"the pod may not go to that node": {template: "picky", spec: ", nodeSelector: {topology.kubernetes.io/zone: a}", pending: fits, running: fits},
+		"that node is full":               {template: "picky", spec: ", " + requesting("cpu: 1"), pending: fits, running: failed},
+		"all devices of a settled pool":   {template: "all", pending: fits, running: fits},
+		"all devices of a pool in flux":   {template: "all", change: func(d *Devices) { d.Slices["odd"][0].Spec.Pool.ResourceSliceCount++ }, pending: failed, running: failed},
+	} {
+		t.Run(name, func(t *testing.T) {
+			d, odd, picky := deviceEnvironment(2, "n1"), gpuSlice("odd", 1), selectingDevices("device.attributes['"+gpuDriver+"'].half >= 0")
+			odd.Spec.Devices[0].Attributes = nil
+			d.AddSlice(odd)
+			for name, spec := range map[string]*resourcev1.ResourceClaimSpec{"picky": claimSpec(1, picky, ""), "picky-two": claimSpec(2, picky, ""), "all": all} {
+				d.Templates[inNamespace(name)] = NewClaimSpec(spec)
+			}
+			if test.change != nil {
+				test.change(d)
+			}
+			c, spec := NewCluster(Environment{Devices: d}), fromTemplate(test.template)+test.spec
+			good := c.Add(node("n1", "a"), nil)
+			for p, why := range map[*Pod]reason.Reason{pod("x", spec): test.pending, claimant("p", "elsewhere", spec): test.running} {
+				start := c.Checkpoint()
+				want(t, c.Check(p, good), fits)
+				c.Add(node("odd", "b"), []*Pod{pod("filler", requesting("cpu: 1000"))})
+				want(t, c.Check(p, good), why)
+				want(t, c.Waits(p), why)
+				c.Undo(start)
+				want(t, c.Check(p, good), fits)
+			}
+		})
+	}
+}
+
 func TestUnknownDevicesAreNotNone(t *testing.T) {
 	c, p := NewCluster(Environment{}), pod("x", fromTemplate("one"))
 	want(t, c.Waits(p), reason.DevicesUnknown)

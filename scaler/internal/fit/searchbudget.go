@@ -22,6 +22,8 @@ const (
 	// refusalLimit bounds the devices among which a Cluster searches in vain, however cheaply. Past that limit
 	// or their own, alike claims are tried on existing nodes only until lastRefusals more have refused them.
 	refusalLimit, lastRefusals = 150_000, 16
+	// probeLimit bounds the devices among which a Cluster searches only to find errors.
+	probeLimit = 100_000
 
 	unitsPerDevice      = 4
 	devicesPerStepUnit  = 2
