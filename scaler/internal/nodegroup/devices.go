@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"spillway.sh/spillway/api/v1alpha1"
+	"spillway.sh/spillway/internal/policy"
 	"spillway.sh/spillway/scaler/internal/cloud"
 )
 
@@ -44,12 +45,15 @@ func (n *Node) lacksDriver() bool {
 }
 
 // awaitsDevices reports whether a driver is late or has stopped, as it does when its node is drained.
-// Only a node that is past its start and does its work without the driver shows that the group no longer has it.
+// A node that is past its start shows that the group no longer has the driver if it does its work without it,
+// or if the launch template has changed.
 func (n *Node) awaitsDevices() bool {
 	if !n.lacksDriver() {
 		return false
 	}
-	return n.Workloads == 0 || n.Draining() || n.Object.Spec.Unschedulable || !n.set.out.Passed(n.provisionDeadline())
+	doubted := n.Group.Status.ShapeBasis.Doubted
+	mayHaveNone := n.Workloads > 0 || doubted != nil && n.Created().After(doubted.Time)
+	return !mayHaveNone || n.Draining() || n.Object.Spec.Unschedulable || !n.set.out.Passed(n.provisionDeadline())
 }
 
 // offersAccelerators reports whether the node has GPUs or the like, by a device plugin or a driver.
@@ -89,7 +93,7 @@ func (n *Node) ClaimedAccelerators() (claimed, all int) {
 	return min(len(inUse), all), all
 }
 
-// learnDevices takes a type's devices from the first of the nodes that has all its drivers, or else from the first.
+// learnDevices returns the devices of first's type. It prefers a node of that type that has all its drivers.
 func learnDevices(first *Node, nodes []*Node) []v1alpha1.DriverDevices {
 	from := first
 	if i := slices.IndexFunc(nodes, func(n *Node) bool { return n.InstanceType() == first.InstanceType() && !n.lacksDriver() }); i >= 0 {
@@ -141,6 +145,18 @@ func estimateDevices(g *Group, t cloud.InstanceType, seen *v1alpha1.NodeShape) [
 		}
 		return false
 	})
+}
+
+// raiseAccelerators raises an estimate of a shape's accelerators to the number that its driver publishes, which is
+// higher than EC2's if they are partitioned.
+func raiseAccelerators(shape *v1alpha1.NodeShape) {
+	for _, entry := range shape.Devices {
+		for name, quantity := range shape.Resources {
+			if isAcceleratorDriver(entry.Driver) && policy.IsAccelerator(name) && !quantity.IsZero() {
+				shape.Resources[name] = quantityOf(name, max(quantity.Value(), int64(entry.Count)))
+			}
+		}
+	}
 }
 
 // withDevicesWithin returns the shapes without the devices of any whose devices take more than some bytes.

@@ -64,6 +64,7 @@ func estimateShape(g *Group, t cloud.InstanceType, seen []v1alpha1.NodeShape, te
 		}
 	}
 	shape.InstanceType, shape.Labels, shape.Resources = t.Name, withTypeLabels(shape.Labels, t.Name, t.Arch), resources
+	raiseAccelerators(&shape)
 	return &shape
 }
 

@@ -138,6 +138,7 @@ func loosenShapes(g *Group) {
 		shape.Taints = slices.DeleteFunc(shape.Taints, func(t corev1.Taint) bool { return !containsTaint(declared, t) })
 		shape.Labels = labels.Merge(shape.Labels, g.declared.Labels)
 		shape.Resources = widen(&v1alpha1.NodeShape{Resources: estimateResources(g, shape.InstanceType)}, shape).Resources
+		raiseAccelerators(shape)
 	}
 }
 

@@ -18,7 +18,7 @@ import (
 func emptiedWorld(t *testing.T, driver string, types ...cloud.InstanceType) (*world, *testGroup) {
 	w := newWorld(t)
 	g := w.asg("ml")
-	g.aws.Types = types
+	g.aws.Types, g.aws.LaunchVersion = types, "lt-1:1"
 	node := g.node()
 	w.publish(node, driver, 2)
 	w.run(w.settings.ScaleDown.UnneededTime - time.Second)
@@ -72,11 +72,16 @@ func TestDriverThatNeverPublishesStopsThePurchases(t *testing.T) {
 		driver        string
 		kind          cloud.InstanceType
 		getsOtherWork bool
+		version       string
 	}{
-		"empty nodes": {nicDriver, small, false}, "nodes that get other work": {nicDriver, small, true}, "GPU nodes that get other work": {gpuDriver, withGPU, true},
+		"empty nodes":                          {nicDriver, small, false, "lt-1:1"},
+		"empty nodes of a new launch template": {nicDriver, small, false, "lt-1:2"},
+		"nodes that get other work":            {nicDriver, small, true, "lt-1:1"},
+		"GPU nodes that get other work":        {gpuDriver, withGPU, true, "lt-1:1"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w, g := emptiedWorld(t, test.driver, test.kind)
+			g.aws.LaunchVersion = test.version
 			w.pod(fromTemplate(test.driver))
 			launched := 0
 			for range 6 * 60 {
@@ -120,6 +125,48 @@ func TestRememberedDevicesGiveWay(t *testing.T) {
 				t.Errorf("%d devices are remembered, want %d", got, test.want)
 			}
 		})
+	}
+}
+
+func TestNewLaunchTemplateKeepsWhatTheDevicesAdmit(t *testing.T) {
+	for name, test := range map[string]struct {
+		pods  int
+		wants podOption
+	}{
+		"claims": {4, fromTemplate(gpuDriver)}, "an extended resource": {4, requesting(gpu, "1")}, "more of it than EC2 counts": {2, requesting(gpu, "2")},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w, g := emptiedWorld(t, gpuDriver, withGPU)
+			g.aws.LaunchVersion = "lt-1:2"
+			w.manyPods(test.pods, test.wants)
+			w.run(time.Minute)
+			g.wantWrites(2)
+
+			first, second := g.deliver("a"), g.deliver("a")
+			w.run(5 * time.Minute)
+			w.publish(first, gpuDriver, 2)
+			w.publish(second, gpuDriver, 2)
+			w.run(10 * time.Second)
+			if g.wantWrites(2); g.Status.Capacity.Arriving != 0 || g.Status.ShapeBasis.Doubted != nil {
+				t.Errorf("the capacity is %+v and the basis %+v", g.Status.Capacity, g.Status.ShapeBasis)
+			}
+		})
+	}
+}
+
+func TestNewLaunchTemplateMayDropADriver(t *testing.T) {
+	w, g := emptiedWorld(t, nicDriver, small)
+	g.aws.LaunchVersion, g.aws.Min, g.aws.Desired = "lt-1:2", 1, 1
+	w.run(time.Minute)
+	launched := 0
+	for range 3 * 60 {
+		for ; g.aws.Running() < cloud.Units(g.aws.Desired); launched++ {
+			g.deliver("a")
+		}
+		w.run(time.Minute)
+	}
+	if devices := g.Status.Shapes[0].Devices; launched != 1 || g.aws.Desired != 1 || len(devices) != 1 || !devices[0].Missing {
+		t.Errorf("%d nodes were launched, %d are wanted, and the devices are %+v", launched, g.aws.Desired, devices)
 	}
 }
 
@@ -175,6 +222,21 @@ func TestDrainNeedsDevicesElsewhere(t *testing.T) {
 		w.plan()
 		w.wantBlockers(node, want...)
 	}
+}
+
+func TestDrainWaitsWhileASelectorFailsOnAnotherNode(t *testing.T) {
+	w, g, node := roomyWorld(t)
+	w.publish(w.nodes[0], nicDriver, 1)
+	w.publish(node, nicDriver, 1)
+	w.allocate(nicDriver, 0, w.pod(on(node), w.claimTemplate("picky", nicDriver, "device.attributes['nic.example.com'].brand == 'Nvidia'")))
+	w.plan()
+	w.wantBlockers(node, reason.NotUnneededLongEnough)
+
+	odd := g.node()
+	w.pod(on(odd), doNotEvict)
+	delete(w.publish(odd, nicDriver, 1).Spec.Devices[0].Attributes, "brand")
+	w.plan()
+	w.wantBlockers(node, reason.NoRoomElsewhere)
 }
 
 func TestNodeWithClaimedAcceleratorsIsJudgedByThem(t *testing.T) {
@@ -248,7 +310,7 @@ func TestHeldPodsWithClaimsAreNeverStuck(t *testing.T) {
 	failing := w.queued(1, job, w.claimTemplate("failing", nicDriver, "device.attributes['nic.example.com'].absent"))
 	w.run(5 * time.Second)
 	w.wantReleased(reason.ClaimUnusable, missing...)
-	w.wantReleased(reason.NoNodeCanCome, failing...)
+	w.wantReleased(reason.DeviceSearchFailed, failing...)
 	if w.wantReleased(reason.Released, pods[0]); pods[0].Status.NominatedNodeName != node.Name {
 		t.Errorf("the pod goes to %q, which has no devices", pods[0].Status.NominatedNodeName)
 	}
