@@ -38,12 +38,11 @@ simulate:
 
 test: test-unit test-e2e
 
-# The simulator and the steady loads share nothing between goroutines, and the race detector would make them take minutes.
+# The simulator and the planner share nothing between goroutines, and the race detector would make them take minutes.
 test-unit:
 	@echo "Unit tests: about 5 minutes on two cores. The first time, downloading and compiling adds about 10."
-	CGO_ENABLED=$(if $(RACE),1,0) go test $(RACE) -timeout=40m -skip=^TestSteady $$(go list ./... | grep -v -e /e2e -e '/sim$$')
-	go test ./scaler/internal/sim
-	go test -run=^TestSteady ./scaler/internal/plan
+	CGO_ENABLED=$(if $(RACE),1,0) go test $(RACE) -timeout=40m $$(go list ./... | grep -v -e /e2e -e '/sim$$' -e '/plan$$')
+	go test -timeout=40m ./scaler/internal/sim ./scaler/internal/plan
 
 # Go's test cache cannot see the binary and the manifests that these tests use.
 # Go shows a package's output only if it fails, so the lab's own notes on its set-up would not be seen.
