@@ -24,18 +24,7 @@ type deviceSample struct {
 
 // sampleDevices reduces a cluster's devices to a few, so that a selector can be tried on all of them.
 func sampleDevices(pools devicePools) (samples []*deviceSample) {
-	values := map[resourcev1.QualifiedName]sets.Set[deviceProperty]{}
-	for _, p := range pools.byID {
-		for device := range p.allDevices() {
-			for property := range propertiesOf(device) {
-				if seen := values[property.name]; seen == nil {
-					values[property.name] = sets.New(property)
-				} else if len(seen) <= mostValues {
-					seen.Insert(property)
-				}
-			}
-		}
-	}
+	values := propertyValues(pools)
 	type key struct {
 		driver     string
 		shareable  bool
@@ -64,6 +53,23 @@ func sampleDevices(pools devicePools) (samples []*deviceSample) {
 		}
 	}
 	return samples
+}
+
+// propertyValues returns the different values of each attribute and capacity, but at most one more than mostValues.
+func propertyValues(pools devicePools) map[resourcev1.QualifiedName]sets.Set[deviceProperty] {
+	values := map[resourcev1.QualifiedName]sets.Set[deviceProperty]{}
+	for _, p := range pools.byID {
+		for device := range p.allDevices() {
+			for property := range propertiesOf(device) {
+				if seen := values[property.name]; seen == nil {
+					values[property.name] = sets.New(property)
+				} else if len(seen) <= mostValues {
+					seen.Insert(property)
+				}
+			}
+		}
+	}
+	return values
 }
 
 // deviceProperty is an attribute or a capacity, in a form that can be compared.
