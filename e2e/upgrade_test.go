@@ -52,7 +52,8 @@ type upgradeLab struct {
 	purchase     v1alpha1.Purchase
 }
 
-// The steps are those of the changelog. Daemons are replaced one at a time, as in a rollout.
+// The steps are those of the changelog. Daemons are replaced one at a time, as in a rollout. The API server may refuse
+// one meanwhile, since neither release's manifests allow all that the other's daemons do.
 func TestUpgradeAndRollBack(t *testing.T) {
 	t.Parallel()
 	current := lab.TestTools()

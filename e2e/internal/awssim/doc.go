@@ -33,7 +33,27 @@
 // Methods of Sim panic on a name that does not exist or a group that AWS
 // would not create: both are mistakes in the test.
 //
-// Not simulated: the work of an instance refresh or a warm pool (both are only
-// reported), the limits on how far Capacity Rebalancing may exceed a group's size,
-// prices, and IAM beyond [Policy].
+// # What AWS does by itself
+//
+// AZRebalance acts once two zones of an Auto Scaling group have differed by more than one instance for
+// Timing.Rebalance. It launches one instance in the emptiest zone, waits until that runs, and terminates a random
+// unprotected one in the fullest. While the emptiest zone has no capacity it does nothing.
+//
+// A mixed group launches and scales in by its split, rounded in favour of On-Demand. If a termination breaks the
+// split, it launches the kind that is short, waits until that runs, and terminates an unprotected instance of the other.
+//
+// Capacity Rebalancing launches a replacement for an instance at risk, unless the group has NoReplacements. An Auto
+// Scaling group terminates the instance once the replacement runs. In a fleet it leaves FulfilledCapacity at once,
+// replaced or not. There it keeps running under the strategy launch, and under launch-before-terminate until
+// TerminationDelay after the replacement runs.
+//
+// All of a group's hooks hold an instance at once, each with its own event and timeout. It shuts down when the last
+// is completed or has timed out, or at the first ABANDON. A hook that times out never abandons the others.
+//
+// # Not simulated
+//
+// Instance refreshes, updates of managed node groups and warm pools are only reported. So are a managed node
+// group's labels and taints: give them to lab.Nodes too. There are no prices, and no limit on how far Capacity
+// Rebalancing may exceed a group's size. Of IAM, [Policy] knows statements that allow, wildcards, and the condition
+// that a tag exists.
 package awssim

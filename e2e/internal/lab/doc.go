@@ -24,4 +24,12 @@
 //
 // A control plane costs several seconds of CPU. Share one between subtests with
 // [Lab.For], and keep them apart with [Lab.Namespace] and node labels.
+//
+// Daemons run as processes with tokens of the manifests' service accounts, and under the shipped IAM policies. The API
+// server must admit their pods in a dry run; the workloads are then parked, so that they take no capacity. CPU load
+// is this machine's, a scripted folder for --procfs, or that of simulated pods, which also feed metrics.k8s.io
+// through a real APIService. The binary has no test mode.
+//
+// The kernel kills the lab's processes when their parent dies. If that was a SIGKILL, a folder spillway-lab-* stays in
+// the temporary directory.
 package lab

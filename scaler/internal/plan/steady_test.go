@@ -48,6 +48,9 @@ func (s *steadyWorld) settle() {
 	}
 }
 
+// Each seeded load runs for four hours with default settings. It mixes busy daemons, agents that die, pods that cannot move or
+// that come back, a trickle of jobs, relief and missing metrics. In the last 90 minutes nothing may be bought or evicted,
+// and no pod may be left waiting.
 func TestSteadyLoadReachesASteadySize(t *testing.T) {
 	for seed := range *steadySeeds {
 		t.Run(fmt.Sprint("seed-", seed), func(t *testing.T) {

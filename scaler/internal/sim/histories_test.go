@@ -18,6 +18,9 @@ func inParallel(t *testing.T) {
 	debug.SetGCPercent(1000) // The heap is tiny, and plans are all garbage.
 }
 
+// The histories run the real loop through seeded growth and removal over three zones. Steps end in any order, reads of AWS
+// lag, terminations are refused and lost, and the scaler crashes. The first history that does harm is played again with
+// its log. A step's record, last check and write come at one instant, so a crash or a pod between them is left to the soak.
 func TestHistoriesNeverRebalanceAMultiZoneGroup(t *testing.T) {
 	inParallel(t)
 	wantNoHarm(t, setup{}, 300)
