@@ -23,7 +23,7 @@ import (
 const podsPerCluster = 60
 
 var (
-	pairs = flag.Int("fit.pairs", 8*podsPerCluster, "least number of pod and cluster pairs to compare")
+	pairs = flag.Int("fit.pairs", 10*podsPerCluster, "least number of pod and cluster pairs to compare")
 	seed  = flag.Uint64("fit.seed", 1, "seed of the generated clusters")
 )
 
