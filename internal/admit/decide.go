@@ -7,6 +7,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/validation"
 	resourcehelper "k8s.io/component-helpers/resource"
 
 	"spillway.sh/spillway/api/v1alpha1"
@@ -50,7 +51,11 @@ func Decide(pod corev1.Pod, s Situation) (corev1.Pod, steer.Decision) {
 	}
 	reach := s.Permit.ReachOf(&want.Spec)
 	if d.Reason = whetherToGate(&want, reach, s); d.Steered() {
-		want = gated(want, reach, s)
+		held := gated(want, reach, s)
+		if validation.ValidateAnnotationsSize(held.Annotations) == nil {
+			return held, d
+		}
+		d.Reason = reason.PodTooLarge
 	}
 	return want, d
 }

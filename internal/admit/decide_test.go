@@ -178,3 +178,11 @@ func TestExpectedCPUThatCannotBeMeantGetsAWarning(t *testing.T) {
 		}
 	}
 }
+
+func TestPodWithNoRoomForOurAnnotationIsNotGated(t *testing.T) {
+	own := pod(t, "", "")
+	own.Annotations = map[string]string{"a": strings.Repeat("x", 256<<10-10)}
+	if got, d := Decide(own, usual()); d.Reason != reason.PodTooLarge || !reflect.DeepEqual(got, own) {
+		t.Errorf("got %s and %d annotations, which the API server refuses", d.Reason, len(got.Annotations))
+	}
+}

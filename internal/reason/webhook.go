@@ -28,7 +28,7 @@ const (
 	// unchanged. Its log has the cause.
 	UnreadableRequest Reason = "UnreadableRequest"
 	// PodTooLarge: with the gate the pod's request would exceed 1 MiB, close to what
-	// etcd refuses, so it was admitted unchanged.
+	// etcd refuses, or its annotations 256 KiB, so it was not gated.
 	PodTooLarge Reason = "PodTooLarge"
 	// WebhookPanicked: a bug stopped the webhook's work on a pod, which it
 	// admitted unchanged. Report the stack trace in its log.
