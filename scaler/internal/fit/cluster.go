@@ -129,6 +129,17 @@ func (c *Cluster) Remove(h *Host) {
 	}
 }
 
+// Without calls do as if some hosts were removed, and keeps what it changes on the others.
+func (c *Cluster) Without(hosts []*Host, do func()) {
+	for _, h := range hosts {
+		if h.present {
+			c.setPresent(h, false)
+			defer c.setPresent(h, true)
+		}
+	}
+	do()
+}
+
 // Bind puts p on h, whether it fits or not. As in the scheduler, that also
 // settles where p's unbound claims get their volumes, and which devices its resource claims get.
 func (c *Cluster) Bind(p *Pod, h *Host) {

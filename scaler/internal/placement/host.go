@@ -23,6 +23,8 @@ type Host struct {
 	Headroom *Headroom
 
 	model *Model
+	// joined is true for an arriving one that has a Node already.
+	joined bool
 	// fit is nil for a node that takes no pod: it is starting, interrupted, or past being reopened.
 	fit *fit.Host
 	// own is its load without the pods placed on it. For a node that exists, it is worked out when first needed.

@@ -51,6 +51,11 @@ func New(facts *inventory.Facts, estimates *usage.Estimator, displaced int) *Mod
 			m.Land(pod, h)
 		}
 	}
+	for _, pod := range facts.Waiting {
+		if h := m.PreemptsOn(pod); h != nil {
+			m.Land(pod, h)
+		}
+	}
 	m.supply = expectArrivals(m, displaced)
 	return m
 }
@@ -96,6 +101,14 @@ func (m *Model) HostOf(n *inventory.Node) *Host {
 
 // HostNamed returns a node's host, or nil if there is no such node.
 func (m *Model) HostNamed(name string) *Host { return m.HostOf(m.facts.NodeNamed(name)) }
+
+// PreemptsOn returns the host on which the scheduler is making room for a pod, or nil. The model has the pod there.
+func (m *Model) PreemptsOn(pod *snapshot.Pod) *Host {
+	if h := m.HostNamed(pod.Nominated); h != nil && h.TakesPods() && pod.IsPreempting() {
+		return h
+	}
+	return nil
+}
 
 // Supply returns the count of the nodes that are paid for.
 func (m *Model) Supply() *Supply { return m.supply }
@@ -203,6 +216,17 @@ func (m *Model) Rollback(to Checkpoint) {
 }
 
 func (m *Model) record(h *Host) { m.journal = append(m.journal, change{h, h.hostState}) }
+
+// WithoutFutureNodes calls do without the nodes that have not joined, which the scheduler does not count for spread.
+func (m *Model) WithoutFutureNodes(do func()) {
+	var future []*fit.Host
+	for _, h := range m.Arriving.hosts {
+		if !h.joined {
+			future = append(future, h.fit)
+		}
+	}
+	m.fit.Without(future, do)
+}
 
 // IgnoringPressure returns a search of the hosts that are paid for and stay, as if no node were closed.
 // It changes the model, so call it in a trial.

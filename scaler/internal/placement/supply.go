@@ -87,8 +87,12 @@ func (s *Supply) expectOf(g *nodegroup.Group) {
 // expectUsable models a starting node as it will be, with the work that it has already.
 func (s *Supply) expectUsable(n *nodegroup.Node) {
 	host := s.expect(n.Group, n.InstanceType(), n.InstanceZone(), n.AWS.Weight)
+	if host == nil {
+		return
+	}
+	host.joined = true
 	for _, pod := range n.Pods {
-		if host != nil && pod.Role == podclass.Workload {
+		if pod.Role == podclass.Workload {
 			s.model.Place(Candidate{pod, s.model.estimates.Of(pod).Cores}, host)
 		}
 	}

@@ -203,13 +203,14 @@ func TestNodeIsFilledPastItsLimitOnlyIfNoOtherHasRoom(t *testing.T) {
 	}
 }
 
+func prefersZoneB(p *corev1.Pod) {
+	inB := corev1.NodeSelectorRequirement{Key: corev1.LabelTopologyZone, Operator: corev1.NodeSelectorOpIn, Values: []string{"b"}}
+	p.Spec.Affinity = &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{PreferredDuringSchedulingIgnoredDuringExecution: []corev1.PreferredSchedulingTerm{
+		{Weight: 1, Preference: corev1.NodeSelectorTerm{MatchExpressions: []corev1.NodeSelectorRequirement{inB}}},
+	}}}
+}
+
 func TestWhichNodeIsNominated(t *testing.T) {
-	prefersZoneB := func(p *corev1.Pod) {
-		inB := corev1.NodeSelectorRequirement{Key: corev1.LabelTopologyZone, Operator: corev1.NodeSelectorOpIn, Values: []string{"b"}}
-		p.Spec.Affinity = &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{PreferredDuringSchedulingIgnoredDuringExecution: []corev1.PreferredSchedulingTerm{
-			{Weight: 1, Preference: corev1.NodeSelectorTerm{MatchExpressions: []corev1.NodeSelectorRequirement{inB}}},
-		}}}
-	}
 	softSpread := func(p *corev1.Pod) {
 		spreadOver(corev1.LabelTopologyZone)(p)
 		p.Spec.TopologySpreadConstraints[0].WhenUnsatisfiable = corev1.ScheduleAnyway
@@ -386,4 +387,46 @@ func TestOurNominationOfAPodThatCannotPreemptIsNoPromiseOfRoom(t *testing.T) {
 	})
 	w.step()
 	web.wantWrites(2)
+}
+
+func TestKnownPodGoesToTheNodeThatItPrefersIfThatHasRoom(t *testing.T) {
+	for name, c := range map[string]struct {
+		busy float64
+		ours bool
+		want int
+	}{"it is warm": {75, true, 1}, "it is in no group": {0, false, 1}, "it has no room": {89, true, 0}} {
+		w, _ := idleWorld(t, 1)
+		preferred := w.asg("other", "b").node()
+		if w.reads(preferred, c.busy); !c.ours {
+			w.groups = w.groups[:1]
+			delete(preferred.Labels, v1alpha1.LabelGroup)
+		}
+		pods := w.queued(1, job, expecting("200m"), prefersZoneB)
+		if w.step(); admitted(preferred, pods) != c.want {
+			t.Errorf("%s: the pod went to %q", name, pods[0].Status.NominatedNodeName)
+		}
+	}
+}
+
+func TestNodeThatHasNotJoinedDoesNotCountForSpread(t *testing.T) {
+	w, web := idleWorld(t, 2)
+	web.aws.Desired++
+	for _, node := range w.nodes {
+		w.pod(on(node))
+	}
+	pods := w.queued(2, spreadOver(corev1.LabelHostname))
+	w.step()
+	w.wantReleased(reason.Released, pods...)
+}
+
+func TestRoomThatAPodIsPreemptingForIsNotGivenAway(t *testing.T) {
+	w, _ := idleWorld(t, 2)
+	w.reads(w.nodes[1], 30)
+	w.pod(on(w.nodes[1]), app("resident"), cpu("1"))
+	w.pod(on(w.nodes[0]), app("placeholder"), cpu("1"), expecting("10m"), priority(-1))
+	w.pod(cpu("4"), func(p *corev1.Pod) { p.Status.NominatedNodeName = w.nodes[0].Name })
+	pods := w.queued(1, job, cpu("1"))
+	if w.step(); admitted(w.nodes[1], pods) != 1 {
+		t.Errorf("the pod went to %q, where the scheduler will refuse it", pods[0].Status.NominatedNodeName)
+	}
 }

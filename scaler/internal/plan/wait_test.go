@@ -108,3 +108,23 @@ func TestPodThatWaitsForGuessesToBeMeasuredKeepsItsLongestWait(t *testing.T) {
 	w.run(87 * time.Second)
 	w.wantReleased(reason.MaxWaitReached, pod)
 }
+
+func TestPodWithHardSpreadKeepsItsLongestWaitWhileANodeIsComing(t *testing.T) {
+	w, _ := hotWorld(t)
+	for _, node := range w.nodes {
+		w.pod(on(node))
+	}
+	pod := w.pod(steered, spreadOver(corev1.LabelHostname), annotated(v1alpha1.KeyMaxWait, "1m"))
+	w.run(57 * time.Second)
+	w.wantReleased(reason.MaxWaitReached, pod)
+}
+
+func TestPodThatIsHeldPastItsWaitDoesNotClaimToHaveGone(t *testing.T) {
+	w, web := idleWorld(t, 0)
+	pods := w.manyPods(2, bare, steered, expecting("3"))
+	w.run(3 * time.Minute)
+	w.reads(web.deliver("a"), 0)
+	w.events = nil
+	w.step()
+	w.wantEvent(pods[1].Name, reason.Held, "or 15 s after a node would take it")
+}

@@ -46,9 +46,7 @@ func (p *preemption) survey() {
 		}
 	}
 	for _, pod := range p.facts.Waiting {
-		if h := p.model.HostNamed(pod.Nominated); pod.IsPreempting() && h != nil {
-			p.claims[h] = append(p.claims[h], pod)
-		} else if pod.Unschedulable && pod.CanPreempt {
+		if pod.Unschedulable && pod.CanPreempt && p.model.PreemptsOn(pod) == nil {
 			p.claim(pod)
 		}
 	}

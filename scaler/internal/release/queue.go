@@ -75,16 +75,18 @@ func (q *Queue) IsReleased(pod *snapshot.Pod) bool { return q.released[pod] }
 func (q *Queue) byPriority(pods []*snapshot.Pod, decide func(*snapshot.Pod)) (left []*snapshot.Pod) {
 	defer q.nodes.unreserve()
 	reserved := 0
-	for _, pod := range pods {
-		for ; reserved < len(left) && left[reserved].Priority > pod.Priority; reserved++ {
-			if left[reserved].CanPreempt {
-				q.nodes.reserveRequests(left[reserved])
+	q.model.WithoutFutureNodes(func() {
+		for _, pod := range pods {
+			for ; reserved < len(left) && left[reserved].Priority > pod.Priority; reserved++ {
+				if left[reserved].CanPreempt {
+					q.nodes.reserveRequests(left[reserved])
+				}
+			}
+			if decide(pod); !q.released[pod] {
+				left = append(left, pod)
 			}
 		}
-		if decide(pod); !q.released[pod] {
-			left = append(left, pod)
-		}
-	}
+	})
 	return slices.DeleteFunc(left, q.IsReleased)
 }
 

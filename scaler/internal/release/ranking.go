@@ -115,14 +115,14 @@ func (r *ranking) withRealRoom(pod *snapshot.Pod) *placement.Host {
 	c := placement.Candidate{Pod: pod, Cores: estimate.Cores}
 	if pod.Batch && !pod.Spreads && r.estimates.IsShort(pod) { // A pull would take about as long as its run.
 		for _, limit := range []placement.Limit{placement.BelowOpening, placement.BelowSaturation} {
-			if h := r.best(c, limit, r.withImages(pod), true); h != nil {
+			if h := r.best(c, limit, r.withImages(pod), true); h != nil && !r.prefersAnother(c, h) {
 				return h
 			}
 		}
 	}
 	// Only a pod whose use is known is put beside others so that an unneeded node can go. A wrong guess would starve them.
 	if estimate.Basis == usage.Known {
-		if h := r.best(c, placement.BelowOpening, r.steered(pod.Batch && !pod.Spreads), true); h != nil {
+		if h := r.best(c, placement.BelowOpening, r.steered(pod.Batch && !pod.Spreads), true); h != nil && !r.prefersAnother(c, h) {
 			return h
 		}
 	}
@@ -133,6 +133,14 @@ func (r *ranking) withRealRoom(pod *snapshot.Pod) *placement.Host {
 	}
 	memory.tooMuch = &estimate.Cores
 	return nil
+}
+
+// prefersAnother reports whether a node that would stay open meets more of the pod's preferred affinity than h does.
+func (r *ranking) prefersAnother(c placement.Candidate, h *placement.Host) bool {
+	unmet := c.Preferences.UnmetOn(h.Node.Object)
+	return unmet > 0 && slices.ContainsFunc(r.options(), func(o *option) bool {
+		return c.Preferences.UnmetOn(o.Node.Object) < unmet && r.model.Check(c, o.Host, placement.BelowClosing).OK()
+	})
 }
 
 // steered yields the open nodes whose load we manage, the least or the most loaded first.

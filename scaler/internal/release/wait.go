@@ -82,7 +82,7 @@ func (q *Queue) describeHold(pod *snapshot.Pod, verdict step.Verdict, awaitsNode
 	if verdict.Coming != "" {
 		coming = "a node of group " + verdict.Coming + " is coming"
 	}
-	if awaitsNode {
+	if awaitsNode || pod.Hold.AwaitsNode {
 		latest += ", or 15 s after a node would take it"
 	}
 	return fmt.Sprintf("no node has real room for the pod, which is expected to use %s; %s; %s", q.estimates.Of(pod), coming, latest)

@@ -170,9 +170,7 @@ func (d *Demand) batch(estimates *usage.Estimator, waiting []*snapshot.Pod, disp
 
 // wantsNode settles a pod for which no node is to be bought, and reports true for any other.
 func (d *Demand) wantsNode(pod *snapshot.Pod) bool {
-	if h := d.model.HostNamed(pod.Nominated); h != nil && h.TakesPods() && pod.IsPreempting() { // The scheduler is making room for it there.
-		d.model.Place(placement.Candidate{Pod: pod, Cores: pod.RequestedCores()}, h)
-		d.model.Reserve(h)
+	if d.model.PreemptsOn(pod) != nil {
 		return false
 	}
 	if misfit := d.model.Waits(pod); !misfit.Fits() {
