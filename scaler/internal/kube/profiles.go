@@ -2,7 +2,9 @@ package kube
 
 import (
 	"context"
+	"errors"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -41,7 +43,16 @@ func (p Profiles) Put(ctx context.Context, object *v1alpha1.WorkloadProfile) err
 	}
 	applied := &unstructured.Unstructured{Object: content}
 	applied.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind("WorkloadProfile"))
-	return p.API.Apply(ctx, client.ApplyConfigurationFromUnstructured(applied), client.FieldOwner("spillway-scaler"), client.ForceOwnership)
+	err = p.API.Apply(ctx, client.ApplyConfigurationFromUnstructured(applied), client.FieldOwner("spillway-scaler"), client.ForceOwnership)
+	if lacksNamespace(err) {
+		return nil
+	}
+	return err
+}
+
+func lacksNamespace(err error) bool {
+	var refusal *apierrors.StatusError
+	return apierrors.IsNotFound(err) && errors.As(err, &refusal) && refusal.ErrStatus.Details != nil && refusal.ErrStatus.Details.Kind == "namespaces"
 }
 
 // Delete implements loop.Profiles.

@@ -26,7 +26,7 @@ const (
 // Profiles is the API server, for WorkloadProfiles.
 type Profiles interface {
 	List(ctx context.Context) ([]v1alpha1.WorkloadProfile, error)
-	// Put creates or replaces one.
+	// Put creates or replaces one. It does nothing if the namespace is gone.
 	Put(ctx context.Context, object *v1alpha1.WorkloadProfile) error
 	// Delete does nothing to one that is gone.
 	Delete(ctx context.Context, name types.NamespacedName) error
