@@ -28,7 +28,7 @@ type nodeHistory struct {
 	attributed time.Time
 }
 
-func (l *Learner) followNodes(facts *inventory.Facts) {
+func (l *Learner) followNodes(facts *inventory.Facts, usage Usage) {
 	maps.DeleteFunc(l.nodes, func(name string, _ *nodeHistory) bool { return facts.NodeNamed(name) == nil })
 	for _, n := range facts.Nodes {
 		history := l.nodes[n.Name()]
@@ -44,7 +44,7 @@ func (l *Learner) followNodes(facts *inventory.Facts) {
 		if n.ShowsOnlyDaemons() && !n.WarmingUp {
 			history.idleCores = n.BusyCores()
 		}
-		if n.Starves() {
+		if n.Starves() || n.Load == nil && mayBeSaturated(n, usage) {
 			history.starvedAt, history.starvation = facts.Now, n.StarvationFactor()
 		}
 	}

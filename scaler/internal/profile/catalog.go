@@ -3,6 +3,7 @@ package profile
 import (
 	"cmp"
 	"maps"
+	"math"
 	"slices"
 	"time"
 
@@ -65,8 +66,8 @@ func (c *catalog) insert(p *profile, now time.Time) (kept bool) {
 		if len(c.byNamespace[p.namespace])+1 >= len(c.byNamespace[largest]) && len(c.byNamespace[p.namespace]) > 0 {
 			largest = p.namespace
 		}
-		victim := c.leastUseful(largest)
-		if largest == p.namespace && now.Sub(victim.seen) < inUseTime {
+		victim := c.leastUseful(largest, now)
+		if largest == p.namespace && victim.inUse(now) {
 			c.fullUntil[p.namespace] = now.Add(inUseTime)
 			return false
 		}
@@ -80,10 +81,19 @@ func (c *catalog) insert(p *profile, now time.Time) (kept bool) {
 	return true
 }
 
-// leastUseful puts a workload that has run only once before one that has come back, and then the longest unseen.
-func (c *catalog) leastUseful(namespace string) *profile {
+func (p *profile) inUse(now time.Time) bool { return now.Sub(p.seen) < inUseTime }
+
+// leastUseful puts first a workload that has run only once, then one that has come back, and last one that is in use.
+// Among equals it is the longest unseen.
+func (c *catalog) leastUseful(namespace string, now time.Time) *profile {
+	worth := func(p *profile) float64 {
+		if p.inUse(now) {
+			return math.Inf(1)
+		}
+		return min(max(p.weight(), p.runTimes.total), 2)
+	}
 	return slices.MinFunc(slices.Collect(maps.Values(c.byNamespace[namespace])), func(a, b *profile) int {
-		return cmp.Or(cmp.Compare(min(a.weight(), 2), min(b.weight(), 2)), a.seen.Compare(b.seen), cmp.Compare(a.key.String(), b.key.String()))
+		return cmp.Or(cmp.Compare(worth(a), worth(b)), a.seen.Compare(b.seen), cmp.Compare(a.key.String(), b.key.String()))
 	})
 }
 

@@ -37,6 +37,7 @@ type cluster struct {
 	serial  int
 	timers  step.Timers
 	metered bool
+	noAgent bool
 	// misreport multiplies what metrics.k8s.io says.
 	misreport float64
 }
@@ -111,6 +112,9 @@ func (c *cluster) observe() (*inventory.Facts, Usage) {
 		if c.metered {
 			usage[pod.NamespacedName] = snapshot.Usage{Cores: c.misreport * c.wants[pod] / max(1, demand[pod.Node]), From: c.now.Add(-tick), To: c.now}
 		}
+	}
+	if c.noAgent {
+		view.Readings = nil
 	}
 	out, settings := step.NewBuilder(apiclock.Span{Earliest: c.now, Latest: c.now}, c.timers), config.Defaults()
 	c.timers = out.Timers

@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	// longRun is when a pod that still runs is recorded as a run, so that its workload is not forgotten in a restart.
+	// longRun is when a pod that still runs is recorded, if none of its workload has ended. Some never do.
 	longRun = 5 * time.Minute
 	// serviceInterval is how often a service's use is recorded at most, and longestGap for how long one figure may stand.
 	serviceInterval, longestGap = time.Minute, 5 * time.Minute
@@ -72,7 +72,8 @@ func (l *Learner) UsageAge() time.Duration { return l.usageAge }
 
 // Learn takes a plan's facts, the latest figures, and the pods that have ended since the last call.
 func (l *Learner) Learn(facts *inventory.Facts, usage Usage, ended []Ended) {
-	l.followNodes(facts)
+	usage = withoutFalseZeros(usage, facts)
+	l.followNodes(facts, usage)
 	for _, e := range ended {
 		if r := l.runOf(e.Pod); r != nil {
 			r.ended = e.At
@@ -155,7 +156,11 @@ func (l *Learner) recordRuns(now time.Time) map[*profile]*tally {
 		p := l.profileOf(r.pod, now)
 		o, known := r.result()
 		over := !r.ended.IsZero() && now.Sub(r.ended) > endedMemory
-		if known && (over || !r.recorded && r.ofPod.weight() > 0 && now.Sub(r.pod.Started) >= longRun) {
+		noneHasEnded := p.runTimes.total == 0
+		if over && noneHasEnded { // All that it holds is the beginnings of runs, which would count a second time.
+			p.use = [sourceCount]histogram{}
+		}
+		if known && (over || noneHasEnded && !r.recorded && r.ofPod.weight() > 0 && now.Sub(r.pod.Started) >= longRun) {
 			p.add(o, 1)
 			r.recorded = true
 		}

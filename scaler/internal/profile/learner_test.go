@@ -128,3 +128,38 @@ func TestWhatANodeUsesWhenEmptyIsNotTakenForABuilds(t *testing.T) {
 		t.Errorf("got %+v", got)
 	}
 }
+
+func TestALongRunCountsOnceAndAsAWhole(t *testing.T) {
+	c := newCluster(1)
+	for run := range 3 {
+		pod := c.start(0, "ci", "build", false, 0)
+		c.run(6 * time.Minute)
+		c.wants[pod] = 3
+		c.run(54 * time.Minute)
+		c.end(pod)
+		c.run(tick)
+		got, reliable := c.Summaries()[pod.Workload], c.profiles[pod.Workload].confidence() == reason.Measured
+		if !near(got.Typical, 2.7) || reliable != (run == 2) {
+			t.Errorf("after run %d: got %+v, reliable: %t", run+1, got, reliable)
+		}
+	}
+}
+
+func TestAFullNodeWithoutAReadingGivesNoAdvice(t *testing.T) {
+	for pods, want := range map[int]reason.Reason{3: reason.Measured, 12: reason.Starved} {
+		c := newCluster(1)
+		c.noAgent = true
+		c.builds(pods, 1, time.Minute)
+		if got := c.only().Status; got.Conditions[0].Reason != string(want) || (got.Suggested == "") != (want == reason.Starved) {
+			t.Errorf("%d pods: got %+v", pods, got)
+		}
+	}
+}
+
+func TestZerosForABusyNodesPodsAreNotLearnt(t *testing.T) {
+	c := newCluster(1)
+	c.misreport = 0
+	if got := c.builds(3, 1.2, time.Minute); !near(got.Typical, 1.2) || c.only().Status.Conditions[0].Reason != string(reason.FromNodes) {
+		t.Errorf("got %+v", got)
+	}
+}

@@ -113,6 +113,7 @@ func (p *profile) addRunTime(d time.Duration) {
 	}
 	p.runTimes.add(max(d, time.Second).Seconds(), 1)
 	p.updateRunTime()
+	p.stored.lacksRun = true
 }
 
 func (p *profile) updateRunTime() {

@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	// A profile is written again once it has changed much and soonest has passed, and otherwise if it has been seen after latest.
+	// A profile is written again after soonest if it has changed much, and after latest if it has been seen or a run has ended.
 	soonest, latest = time.Minute, 6 * time.Hour
 	// retryTime is how long a profile is left out after its write has failed.
 	retryTime = 5 * time.Minute
@@ -38,6 +38,9 @@ type storedState struct {
 	since            time.Time
 	// gap is the pause after the last write. It doubles, so that a workload which keeps changing is still written rarely.
 	gap time.Duration
+	// runs is the weight of its run times, and lacksRun is true if another run has ended since.
+	runs     float64
+	lacksRun bool
 }
 
 // Write is one change to the stored profiles. Object is nil if the one named is to be deleted.
@@ -93,6 +96,7 @@ func read(object *v1alpha1.WorkloadProfile, now time.Time) *profile {
 	}
 	p.updateRunTime()
 	p.stored = storedState{exists: true, at: p.seen, typical: p.summary(tally{}).Typical, request: p.request, confidence: p.confidence(), since: p.seen}
+	p.stored.runs = p.runTimes.total
 	return p
 }
 
@@ -123,6 +127,7 @@ func (l *Learner) NextWrite(now time.Time) (Write, bool) {
 		s.gap = soonest
 	}
 	s.exists, s.at, s.notBefore, s.typical, l.lastWrite[next.namespace] = true, now, now.Add(s.gap), next.current.Typical, now
+	s.runs, s.lacksRun = next.runTimes.total, false
 	return Write{next.objectName(), next.object()}, true
 }
 
@@ -144,8 +149,9 @@ func (p *profile) isDue(now time.Time) bool {
 	s, typical := &p.stored, p.current.Typical
 	known := p.current.Measured || p.runTimes.total >= reliableWeight || p.unreadable
 	changed := steer.ClearlyExceeds(typical, s.typical) || steer.ClearlyExceeds(s.typical, typical) || p.confidence() != s.confidence ||
-		!p.batch && math.Abs(p.request-s.request) > leastValue
-	return known && !now.Before(s.notBefore) && (s.at.IsZero() || changed || p.seen.Sub(s.at) >= latest)
+		!p.batch && math.Abs(p.request-s.request) > leastValue || s.lacksRun && s.runs < reliableWeight
+	old := p.seen.Sub(s.at) >= latest || s.lacksRun && now.Sub(s.at) >= latest
+	return known && !now.Before(s.notBefore) && (s.at.IsZero() || changed || old)
 }
 
 func (p *profile) object() *v1alpha1.WorkloadProfile {

@@ -147,3 +147,55 @@ func TestARefusedDeletionHoldsUpNoWrite(t *testing.T) {
 		t.Error("the profile is not written")
 	}
 }
+
+func TestRareRunsAddUpAcrossRestarts(t *testing.T) {
+	c, objects := newCluster(1), stored{}
+	for day := 1; day <= 5; day++ {
+		pod := c.start(0, "ci", "nightly", false, 1)
+		c.run(time.Minute)
+		c.flush(objects)
+		c.run(2 * time.Minute)
+		c.end(pod)
+		c.run(tick)
+		before := c.Summaries()[pod.Workload]
+		c.now = c.now.Add(latest)
+		c.flush(objects)
+		c.restart(objects)
+		if after := c.Summaries()[pod.Workload]; !near(after.Evidence, float64(day)) || after.RunTime != before.RunTime {
+			t.Fatalf("on day %d, %+v has become %+v", day, before, after)
+		}
+		c.now = c.now.Add(24*time.Hour - latest)
+	}
+}
+
+func TestTheFirstRunsTimeIsStoredSoon(t *testing.T) {
+	c := newCluster(1)
+	pod := c.start(0, "ci", "build", false, 1)
+	c.run(time.Minute)
+	c.flush(stored{})
+	c.end(pod)
+	c.run(time.Minute)
+	if got := c.only(); got == nil || got.Status.RunTime == "" {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestAFullNamespaceGivesUpItsUnusedProfilesForNewWorkloads(t *testing.T) {
+	c := newCluster(1)
+	for i := range maxInNamespace {
+		c.start(0, "ci", fmt.Sprint("old-", i), false, 0.001)
+	}
+	c.run(tick)
+	c.end(slices.Clone(c.pods)...)
+	c.run(time.Minute)
+	c.now = c.now.Add(24 * time.Hour)
+	for i := range 3 {
+		c.start(0, "ci", fmt.Sprint("new-", i), false, 1)
+	}
+	c.run(time.Minute)
+	for _, pod := range c.pods {
+		if got := c.Summaries()[pod.Workload]; !near(got.Typical, 1) || len(c.profiles) > maxInNamespace {
+			t.Errorf("%s: got %+v, among %d profiles", pod.Workload, got, len(c.profiles))
+		}
+	}
+}
