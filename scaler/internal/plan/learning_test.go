@@ -118,3 +118,31 @@ func TestShortJobGoesWhereItsImageIs(t *testing.T) {
 		}
 	}
 }
+
+func TestAHeavyJobSaysLittleOfALightOneWithTheSameImage(t *testing.T) {
+	for name, c := range map[string]struct {
+		hasRun bool
+		most   int32
+	}{"it is new": {false, 2}, "its runs are too short to measure": {true, 0}} {
+		t.Run(name, func(t *testing.T) {
+			w, web := idleWorld(t, 1)
+			web.Spec.ScaleUp.SpareNodes = new(int32(0))
+			for range 25 {
+				heavy := w.pod(job, on(w.nodes[0]), cpu("3"), using(3))
+				w.live(time.Minute, true)
+				w.deletePods(heavy.Name)
+			}
+			w.live(time.Minute, true)
+			if c.hasRun {
+				light := w.pod(job, on(w.nodes[0]), cpu("10m"), using(0.01))
+				w.live(time.Second, false)
+				w.deletePods(light.Name)
+				w.live(time.Minute, true)
+			}
+			w.queued(30, job, cpu("10m"), using(0.01))
+			if w.live(5*time.Second, true); web.aws.Desired > 1+c.most {
+				t.Errorf("the group went to %v, want %d more nodes at most", web.writes, c.most)
+			}
+		})
+	}
+}

@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"spillway.sh/spillway/api/v1alpha1"
@@ -277,4 +278,20 @@ func TestMovesThatCannotAllBeMadeLeaveRoomAndBudgetToOthers(t *testing.T) {
 	s.manyPods(2, on(worse), app("pair"), using(2), aged(time.Hour))
 	s.live(overloadTime+time.Second, true)
 	s.wantEvicted(s.big)
+}
+
+func TestAStarvedPodWantsNoMoreThanItsLimit(t *testing.T) {
+	s := newStarving(t)
+	s.pods = nil
+	limited := func(p *corev1.Pod) {
+		p.Spec.Containers[0].Resources.Limits = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("650m")}
+	}
+	// Their many threads make the node look as if it lacked as much again, but together they may use only 5.2 cores.
+	pods := s.manyPods(8, on(s.hot), cpu("10m"), using(1), limited, aged(time.Hour))
+	for len(s.evicted) == 0 && s.now.Sub(pods[0].CreationTimestamp.Time) < time.Hour+2*time.Minute {
+		s.live(time.Second, true)
+	}
+	if len(s.evicted) != 3 {
+		t.Errorf("%d pods were evicted, want 3", len(s.evicted))
+	}
 }

@@ -15,7 +15,7 @@ import (
 func (p *planner) chooseMoves(h *placement.Host, round int) ([]placement.Candidate, *step.Refusal) {
 	n, load := h.Node, h.Load()
 	movable, anyMeasured := p.movable(h, round)
-	moves := fewest(movable, n.BusyCores()*n.StarvationFactor()-load.Closing())
+	moves := fewest(movable, p.estimates.Wanted(n)-load.Closing())
 	left := (round+1)*p.facts.Settings.ReliefLimit - p.cooldowns.moved
 	switch failed := len(n.Group.Status.FailedMoves); {
 	case !anyMeasured:

@@ -25,6 +25,8 @@ const (
 	firstRunShare = 0.25
 	// shortRun is the run time below which a pod that nothing has measured is placed by its request.
 	shortRun = 30 * time.Second
+	// requestRange is the factor, either way, within which a run's use is taken to follow its request.
+	requestRange = 2
 	// startingTime is how long that guess is kept for a pod that has a node and does not start.
 	startingTime = 2 * time.Minute
 )
@@ -115,12 +117,20 @@ func (e *Estimator) Of(pod *snapshot.Pod) Estimate {
 }
 
 // learnt returns what is known of the pod's workload, or else of one that differs only in its request.
+// That is no evidence for a pod that requests far less, which may be another job with the same image.
 func (e *Estimator) learnt(pod *snapshot.Pod) profile.Summary {
 	own := e.profiles[pod.Workload]
 	if own.Measured || !pod.Batch || len(e.profiles) == 0 {
 		return own
 	}
-	return cmp.Or(e.profiles[pod.Workload.Family()], own)
+	other := cmp.Or(e.profiles[pod.Workload.Family()], own)
+	if pod.RequestedCores() < other.Request/requestRange {
+		if own.RunTime > 0 && own.RunTime < shortRun {
+			return own
+		}
+		other.Evidence = 0
+	}
+	return other
 }
 
 // IsShort reports whether most runs of the pod's workload have ended within a short time.
@@ -154,7 +164,7 @@ func (e *Estimator) ofProfile(pod *snapshot.Pod) Estimate {
 	}
 	estimate := Estimate{min(learnt.Typical, e.largestCores), Known}
 	if pod.Batch && learnt.Request > 0 { // Where each run has its own request, one that asks for more wants more.
-		estimate.Cores *= min(max(requested/learnt.Request, 0.5), 2)
+		estimate.Cores *= min(max(requested/learnt.Request, 1.0/requestRange), requestRange)
 		if requested >= learnt.Typical { // Unless somebody has only put the request right.
 			estimate.Cores = min(estimate.Cores, requested)
 		}
@@ -195,7 +205,9 @@ func (e *Estimator) Measured(pod *snapshot.Pod) (Estimate, bool) {
 	if !ok {
 		return Estimate{}, false
 	}
-	return wantedOn(e.facts.NodeNamed(pod.Node), cores), true
+	wanted := wantedOn(e.facts.NodeNamed(pod.Node), cores)
+	wanted.Cores = min(wanted.Cores, pod.LimitCores)
+	return wanted, true
 }
 
 // wantedOn turns the cores that were got on a node into those that were wanted.

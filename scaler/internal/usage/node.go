@@ -88,6 +88,17 @@ func (e *Estimator) presentOn(n *inventory.Node) (cores, guessed float64) {
 	return cores, min(guessed, cores-read)
 }
 
+// Wanted returns a node's reading raised by its starvation factor, less what that would add above pods' limits.
+func (e *Estimator) Wanted(n *inventory.Node) float64 {
+	cores := n.BusyCores() * n.StarvationFactor()
+	for _, pod := range n.Pods {
+		if used, ok := e.Used(pod); ok {
+			cores -= max(0, used*n.StarvationFactor()-pod.LimitCores)
+		}
+	}
+	return cores
+}
+
 // Shares splits a node's load among the pods that would leave it. It returns nil if the use of one of them is not known.
 func (e *Estimator) Shares(n *inventory.Node, leaving []*snapshot.Pod, cores float64) []float64 {
 	shares := make([]float64, len(leaving))
