@@ -36,7 +36,7 @@ type Situation struct {
 func Decide(pod corev1.Pod, s Situation) (corev1.Pod, steer.Decision) {
 	want := Ungated(pod)
 	d := steer.Decide(&want, s.Settings)
-	d.Warnings = slices.Concat(d.Warnings, expectedCPUWarnings(&pod, float64(s.LargestNode)), maxWaitWarnings(&pod, s.Settings))
+	d.Warnings = slices.Concat(d.Warnings, expectedCPUWarnings(&pod, float64(s.LargestNode)), maxWaitWarnings(&pod, s.Settings), labelWarnings(&pod))
 	if d.Reason == reason.MirrorPod || d.Reason == reason.NodeNamed { // Only the scheduler reads the taints that we set.
 		return want, d
 	}
@@ -141,5 +141,16 @@ func maxWaitWarnings(pod *corev1.Pod, s steer.Settings) (warnings []string) {
 	}
 	check(pod.Annotations, "the pod's annotation")
 	check(s.NamespaceLabels, "the namespace's label")
+	return warnings
+}
+
+// labelWarnings names the annotations that were written as labels, as some of them are on a namespace.
+func labelWarnings(pod *corev1.Pod) (warnings []string) {
+	for _, key := range []string{v1alpha1.KeySteer, v1alpha1.KeyMaxWait, v1alpha1.AnnotationExpectedCPU} {
+		_, isLabel := lenient.Lookup(pod.Labels, key)
+		if _, isAnnotation := lenient.Lookup(pod.Annotations, key); isLabel && !isAnnotation {
+			warnings = append(warnings, fmt.Sprintf("the pod's label %s is ignored: write it as an annotation", key))
+		}
+	}
 	return warnings
 }

@@ -186,3 +186,13 @@ func TestPodWithNoRoomForOurAnnotationIsNotGated(t *testing.T) {
 		t.Errorf("got %s and %d annotations, which the API server refuses", d.Reason, len(got.Annotations))
 	}
 }
+
+func TestAnnotationWrittenAsALabelGetsAWarning(t *testing.T) {
+	for _, key := range []string{v1alpha1.KeySteer, v1alpha1.KeyMaxWait, v1alpha1.AnnotationExpectedCPU} {
+		own := pod(t, service, oneCore)
+		metav1.SetMetaDataLabel(&own.ObjectMeta, key, "0")
+		if _, d := Decide(own, usual()); len(d.Warnings) != 1 || !strings.Contains(d.Warnings[0], key+" is ignored: write it as an annotation") {
+			t.Errorf("the label %s gets the warnings %q", key, d.Warnings)
+		}
+	}
+}
