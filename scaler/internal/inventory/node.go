@@ -138,15 +138,6 @@ func (n *Node) Shows(pod *snapshot.Pod) bool {
 	return n.Load != nil && !pod.Started.IsZero() && n.ReadAt.Sub(pod.Started) >= n.RampTime()
 }
 
-// CouldHaveUsed reports whether a figure from metrics.k8s.io describes one of the node's pods, and is no more than the node has.
-func (n *Node) CouldHaveUsed(pod *snapshot.Pod, figure snapshot.Usage, now time.Time) bool {
-	cpus := CoresOf(n.Fit)
-	if n.Load != nil {
-		cpus = max(cpus, float64(n.Load.CPUs))
-	}
-	return figure.Describes(pod, now) && figure.Cores <= 1.25*cpus // Its window is not exact.
-}
-
 // ShareOfReading returns the part of the span that the node's reading covers in which a pod ran. started may be zero.
 func (n *Node) ShareOfReading(started, ended time.Time) float64 {
 	if started.IsZero() {

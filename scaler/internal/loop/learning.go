@@ -50,10 +50,10 @@ func newLearning(ctx context.Context, ports Ports) *learning {
 	return l
 }
 
-func (l *learning) learnt() (map[workload.Key]profile.Summary, profile.Pulls) {
+func (l *learning) learnt() (map[workload.Key]profile.Summary, profile.Pulls, profile.Peaks) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.learner.Summaries(), l.learner.Pulls()
+	return l.learner.Summaries(), l.learner.Pulls(), l.learner.Peaks()
 }
 
 // learn returns how old the figures from metrics.k8s.io may get, and the services that the webhook is to gate.

@@ -161,13 +161,13 @@ func (l *Loop) NodeReport() nodereport.Report { return l.store.NodeReport() }
 func (l *Loop) input(now apiclock.Span) plan.Input {
 	reads, discovered, complete := l.poller.latest()
 	view := l.ports.Cluster.Snapshot()
-	profiles, pulls := l.learning.learnt()
+	profiles, pulls, peaks := l.learning.learnt()
 	view.Releasing = l.releaser.Observe(view.Pods)
 	return plan.Input{
 		Now: now, Settings: l.config.Settings, Cluster: view, Groups: l.store.Groups(l.ports.Cluster.NodeGroups()),
 		Wanted:      nodegroup.Wanted{Targets: slices.AppendSeq(slices.Clone(discovered), maps.Keys(l.config.Settings.Named)), Complete: complete},
 		WriteFaults: l.writes.latest(), Reads: reads, Usage: l.usage.latest(),
-		Profiles: profiles, Pulls: pulls, Timers: l.timers, Seed: l.seed,
+		Profiles: profiles, Pulls: pulls, Peaks: peaks, Timers: l.timers, Seed: l.seed,
 	}
 }
 

@@ -38,6 +38,7 @@ type Input struct {
 	// Profiles are what has been learnt of each workload.
 	Profiles map[workload.Key]profile.Summary
 	Pulls    profile.Pulls
+	Peaks    profile.Peaks
 	// Timers are the last plan's. A new process has none.
 	Timers Timers
 	// Seed is for the random expander.

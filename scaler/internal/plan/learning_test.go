@@ -146,3 +146,40 @@ func TestAHeavyJobSaysLittleOfALightOneWithTheSameImage(t *testing.T) {
 		})
 	}
 }
+
+func TestFiguresThatTheNodesReadingsContradictAreNotBelieved(t *testing.T) {
+	for name, c := range map[string]struct {
+		// Each of two nodes runs one pod of a service, and four more pods come.
+		uses, reported float64
+		wantHeld       bool
+	}{
+		"true":     {0.05, 0.05, false},
+		"inflated": {0.05, 3, false},
+		"zero":     {2.5, 0, true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w, web := idleWorld(t, 2)
+			web.Spec.ScaleDown.Enabled = new(false)
+			replica := []podOption{cpu("100m"), using(c.uses)}
+			for _, node := range w.nodes {
+				w.pod(append(replica, on(node), aged(time.Hour))...)
+			}
+			for second := range 200 {
+				if second == 190 {
+					w.queued(4, replica...)
+				}
+				w.measure(true)
+				for pod, figure := range w.usage {
+					figure.Cores = c.reported
+					w.usage[pod] = figure
+				}
+				w.step()
+				w.trample()
+				w.now = w.now.Add(time.Second)
+			}
+			if held, bought := w.pending() > 0, web.aws.Desired > 2; held != c.wantHeld || bought != c.wantHeld {
+				t.Errorf("%d pods wait, and the group desires %d", w.pending(), web.aws.Desired)
+			}
+		})
+	}
+}

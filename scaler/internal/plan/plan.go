@@ -8,6 +8,7 @@ import (
 	"spillway.sh/spillway/scaler/internal/inventory"
 	"spillway.sh/spillway/scaler/internal/nodegroup"
 	"spillway.sh/spillway/scaler/internal/placement"
+	"spillway.sh/spillway/scaler/internal/profile"
 	"spillway.sh/spillway/scaler/internal/protection"
 	"spillway.sh/spillway/scaler/internal/release"
 	"spillway.sh/spillway/scaler/internal/relief"
@@ -56,7 +57,7 @@ func observe(in Input, tried sets.Set[string], out *step.Builder) state {
 		WriteFaults: in.WriteFaults, Outcomes: in.Outcomes, Interruptions: in.Interruptions, Tried: tried,
 	}, out)
 	facts := inventory.Build(in.Cluster, groups, in.Settings, out)
-	estimates, rules := usage.New(facts, in.Usage, in.Profiles, out), eviction.New(facts)
+	estimates, rules := usage.New(facts, profile.Believed(in.Usage, facts, in.Peaks), in.Profiles, out), eviction.New(facts)
 	displaced := interruption.Displaced(facts, estimates, rules, out)
 	return state{facts, estimates, rules, displaced, placement.New(facts, estimates, len(displaced))}
 }

@@ -93,7 +93,8 @@ func (w *world) input() Input {
 	}
 	in := Input{
 		Now: apiclock.Span{Earliest: w.now, Latest: w.now}, Settings: w.settings, Cluster: &cluster,
-		Reads: map[cloud.Target]nodegroup.Read{}, Outcomes: w.outcomes, Interruptions: w.inbox, Usage: w.usage, Profiles: w.learner.Summaries(), Pulls: w.learner.Pulls(),
+		Reads: map[cloud.Target]nodegroup.Read{}, Outcomes: w.outcomes, Interruptions: w.inbox, Usage: w.usage,
+		Profiles: w.learner.Summaries(), Pulls: w.learner.Pulls(), Peaks: w.learner.Peaks(),
 		Wanted: w.wanted, WriteFaults: w.writeFaults, Timers: w.timers,
 	}
 	for _, g := range w.groups {

@@ -44,7 +44,7 @@ func (l *Learner) followNodes(facts *inventory.Facts, usage Usage) {
 		if n.ShowsOnlyDaemons() && !n.WarmingUp {
 			history.idleCores = n.BusyCores()
 		}
-		if n.Starves() || n.Load == nil && mayBeSaturated(n, usage) {
+		if n.Starves() || n.Load == nil && mayBeSaturated(n, usage, facts.Now) {
 			history.starvedAt, history.starvation = facts.Now, n.StarvationFactor()
 		}
 	}
@@ -108,7 +108,7 @@ func (l *Learner) claimantsOn(n *inventory.Node, ended []*run, usage Usage, now 
 	var explained float64
 	consider := func(pod *snapshot.Pod, until time.Time) {
 		present := n.ShareOfReading(pod.Started, until)
-		if figure, listed := usage[pod.NamespacedName]; listed && n.CouldHaveUsed(pod, figure, now) {
+		if figure, listed := usage[pod.NamespacedName]; listed && figure.Describes(pod, now) {
 			explained += present * figure.Cores
 		} else if pod.Role == podclass.Workload && present > 0 {
 			claimants = append(claimants, claimant{pod, present, l.summaries[pod.Workload].Typical})

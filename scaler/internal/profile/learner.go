@@ -40,6 +40,7 @@ type Learner struct {
 	byUID map[types.UID]*run
 	nodes map[string]*nodeHistory
 	pulls Pulls
+	peaks Peaks
 	// servicesRead is when services' use was last looked at.
 	servicesRead time.Time
 	usageAge     time.Duration
@@ -59,7 +60,8 @@ type run struct {
 // NewLearner returns a learner that knows nothing.
 func NewLearner() *Learner {
 	return &Learner{
-		pulls: Pulls{}, catalog: newCatalog(), summaries: map[workload.Key]Summary{}, byUID: map[types.UID]*run{}, nodes: map[string]*nodeHistory{},
+		pulls: Pulls{}, peaks: Peaks{}, catalog: newCatalog(),
+		summaries: map[workload.Key]Summary{}, byUID: map[types.UID]*run{}, nodes: map[string]*nodeHistory{},
 	}
 }
 
@@ -72,7 +74,8 @@ func (l *Learner) UsageAge() time.Duration { return l.usageAge }
 
 // Learn takes a plan's facts, the latest figures, and the pods that have ended since the last call.
 func (l *Learner) Learn(facts *inventory.Facts, usage Usage, ended []Ended) {
-	usage = withoutFalseZeros(usage, facts)
+	l.peaks.note(facts)
+	usage = Believed(usage, facts, l.peaks)
 	l.followNodes(facts, usage)
 	for _, e := range ended {
 		if r := l.runOf(e.Pod); r != nil {
@@ -119,8 +122,7 @@ func (l *Learner) sample(r *run, facts *inventory.Facts, usage Usage) {
 
 // observe turns what a pod got into what it wanted. It reports false for a figure that cannot be true of the pod.
 func (l *Learner) observe(pod *snapshot.Pod, figure snapshot.Usage, facts *inventory.Facts) (observation, bool) {
-	n := facts.NodeNamed(pod.Node)
-	if n == nil || !n.CouldHaveUsed(pod, figure, facts.Now) {
+	if facts.NodeNamed(pod.Node) == nil || !figure.Describes(pod, facts.Now) {
 		return observation{}, false
 	}
 	o := observation{cores: figure.Cores, request: pod.RequestedCores(), source: measured}

@@ -190,10 +190,7 @@ func (e *Estimator) isUnproved(pod *snapshot.Pod) bool {
 // Used returns the cores that the pod got, if metrics.k8s.io has a recent figure from after it started.
 func (e *Estimator) Used(pod *snapshot.Pod) (float64, bool) {
 	sample, listed := e.samples[pod.NamespacedName]
-	if !listed {
-		return 0, false
-	}
-	if n := e.facts.NodeNamed(pod.Node); n == nil || !n.CouldHaveUsed(pod, sample, e.facts.Now) {
+	if !listed || e.facts.NodeNamed(pod.Node) == nil || !sample.Describes(pod, e.facts.Now) {
 		return 0, false
 	}
 	return sample.Cores, true
