@@ -2688,7 +2688,7 @@ spec:
           httpGet: {path: /readyz, port: metrics}
           timeoutSeconds: 5
         resources:
-          requests: {cpu: 100m, memory: 200Mi}
+          requests: {cpu: 100m, memory: 256Mi}
         securityContext:
           allowPrivilegeEscalation: false
           readOnlyRootFilesystem: true
