@@ -9,7 +9,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"spillway.sh/spillway/api/v1alpha1"
-	"spillway.sh/spillway/internal/lenient"
 	"spillway.sh/spillway/internal/podclass"
 	"spillway.sh/spillway/scaler/internal/cloud"
 	"spillway.sh/spillway/scaler/internal/compat"
@@ -110,7 +109,7 @@ func nodesLacking(p *plan.Plan, g *nodegroup.Group) int {
 // movableShare is the part of a node's load that Spillway would put elsewhere, by holding jobs or by relief.
 func movableShare(p *plan.Plan, n *inventory.Node) (movable float64) {
 	for pod, share := range shares(n, wantedBy(p)) {
-		relieve := choiceOf(pod, pod.Annotations.Relieve, v1alpha1.KeyRelieve, p.Facts)
+		relieve := p.Facts.ChoiceOf(pod, pod.Annotations.Relieve, v1alpha1.KeyRelieve)
 		relieved := relieve == compat.OptedIn || relieve == compat.Unsaid && n.Policy.Relief.Enabled
 		if (pod.Batch || relieved) && mayBeHeld(pod, p.Facts) {
 			movable += float64(share)
@@ -121,13 +120,5 @@ func movableShare(p *plan.Plan, n *inventory.Node) (movable float64) {
 
 func mayBeHeld(pod *snapshot.Pod, facts *inventory.Facts) bool {
 	system := pod.Namespace == metav1.NamespaceSystem || pod.Namespace == facts.Settings.Namespace
-	return pod.Role == podclass.Workload && !system && choiceOf(pod, pod.Annotations.Steer, v1alpha1.KeySteer, facts) != compat.OptedOut
-}
-
-// choiceOf returns the pod's own choice, or else its namespace's.
-func choiceOf(pod *snapshot.Pod, own compat.Choice, key string, facts *inventory.Facts) compat.Choice {
-	if value, isSet := lenient.Lookup(facts.Cluster.Environment.Namespaces[pod.Namespace], key); isSet && own == compat.Unsaid {
-		return compat.ReadChoice(value)
-	}
-	return own
+	return pod.Role == podclass.Workload && !system && facts.ChoiceOf(pod, pod.Annotations.Steer, v1alpha1.KeySteer) != compat.OptedOut
 }

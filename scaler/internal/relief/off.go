@@ -40,5 +40,5 @@ func (p *planner) suggestRelief() {
 func isIdle(h *placement.Host) bool { return h.Receives() && h.Node.JudgedByLoad() && h.HasHeadroom() }
 
 func (e eligibility) couldOptIn(pod *snapshot.Pod) bool {
-	return pod.Evictable() && !pod.Batch && e.choice(pod, pod.Annotations.Relieve, v1alpha1.KeyRelieve) == compat.Unsaid
+	return pod.Evictable() && !pod.Batch && e.facts.ChoiceOf(pod, pod.Annotations.Relieve, v1alpha1.KeyRelieve) == compat.Unsaid
 }
