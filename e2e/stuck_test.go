@@ -148,6 +148,20 @@ func TestNoPodIsStuckWhenDaemonsGo(t *testing.T) {
 		l.WantGated(false, pods...)
 	})
 
+	l.run("a leader stops for its successor, and that stops last", func(l stuckLab) {
+		webhook, leader := l.Webhook(), l.Scaler()
+		pods := l.hold("upgrade")
+		successor := l.Scaler()
+		if leader.Stop(); leader.ExitCode() != 0 {
+			l.T.Errorf("SIGTERM ended the leader with code %d", leader.ExitCode())
+		}
+		l.WantGated(true, pods...)
+		webhook.Kill()
+		successor.Stop()
+		l.WantGated(false, pods...)
+		l.WaitAllRunning(pods...)
+	})
+
 	l.run("webhook replicas are killed in turn", func(l stuckLab) {
 		replicas, scaler := []*lab.Daemon{l.Webhook(), l.Webhook()}, l.Scaler(noElection)
 		pods := l.hold("in-turn")

@@ -43,6 +43,10 @@ rules:
   resources: [leases]
   resourceNames: [spillway-holding]
   verbs: [get, list, watch, patch]
+# This is for telling a real deletion from a request that only claims one.
+- apiGroups: [""]
+  resources: [serviceaccounts]
+  verbs: [list]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

@@ -27,6 +27,8 @@ spec:
       - key: status-taint.cluster-autoscaler.kubernetes.io/spillway-cpu
         operator: Exists
         effect: NoSchedule
+      - key: CriticalAddonsOnly
+        operator: Exists
       # Soft, so that a cluster of one node runs both replicas.
       topologySpreadConstraints:
       - topologyKey: kubernetes.io/hostname

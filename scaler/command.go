@@ -66,5 +66,11 @@ func run(ctx context.Context, o *options) error {
 	if err := errors.Join(mgr.Add(l.serverClock), mgr.Add(l.watcher), mgr.Add(l)); err != nil {
 		return err
 	}
-	return mgr.Start(ctx)
+	if err := mgr.Start(ctx); err != nil {
+		return err
+	}
+	if l.leftPodsHeld {
+		l.handOver(ctx)
+	}
+	return nil
 }

@@ -35,11 +35,16 @@ type leader struct {
 	serverClock *apiclock.Clock
 
 	// These are set by connect.
-	client  client.Client
-	watcher *cluster.Watcher
-	trigger *loop.Trigger
-	ports   loop.Ports
-	status  *statusConfigMap
+	client client.Client
+	// unfenced also works once this process no longer leads. It is only for handOver.
+	unfenced client.Client
+	watcher  *cluster.Watcher
+	trigger  *loop.Trigger
+	ports    loop.Ports
+	status   *statusConfigMap
+
+	// leftPodsHeld is true if Start has returned without removing the gates.
+	leftPodsHeld bool
 }
 
 // connect makes the loop's ports. Those that write work only while this process leads.
@@ -49,7 +54,10 @@ func (l *leader) connect(ctx context.Context, mgr manager.Manager, fence *leader
 		return err
 	}
 	fenced := &http.Client{Transport: fencedTransport{fence: fence, next: mgr.GetHTTPClient().Transport}}
-	if l.client, err = client.New(mgr.GetConfig(), client.Options{HTTPClient: fenced, Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper()}); err != nil {
+	if l.client, err = daemon.NewClient(mgr, fenced); err != nil {
+		return err
+	}
+	if l.unfenced, err = daemon.NewClient(mgr, mgr.GetHTTPClient()); err != nil {
 		return err
 	}
 	core, err := corev1client.NewForConfigAndClient(mgr.GetConfig(), fenced)
@@ -108,7 +116,7 @@ func (l *leader) Start(ctx context.Context) error {
 	return nil
 }
 
-// stop releases the held pods and stores the history at the same time, so that no pod waits for the history.
+// stop ends the holding and stores the history at the same time, so that no pod waits for the history.
 func (l *leader) stop(ctx context.Context, scaling *loop.Loop) {
 	var closing sync.WaitGroup
 	closing.Go(func() {

@@ -173,7 +173,8 @@ func (c *cluster) observe(ctx context.Context, namespace string) (admit.Situatio
 		Marks:       marks.Marks{Soft: c.softTaint.Load() > 0, Hard: c.blocked.Load() > 0},
 		Permit:      *c.permit.Load(),
 	}
-	s.Settings.NamespaceLabels, s.Settings.DefaultPriority = ns.Labels, steer.DefaultPriority(classes.Items)
+	s.Settings.NamespaceLabels, s.NamespaceAnnotations = ns.Labels, ns.Annotations
+	s.Settings.DefaultPriority = steer.DefaultPriority(classes.Items)
 	if now, known := c.now(); known {
 		s.Now = now
 	}

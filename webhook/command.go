@@ -15,7 +15,6 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/util/validation"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
@@ -73,25 +72,21 @@ func (o *options) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	now := func() (time.Time, bool) {
-		span, known := clock.Now()
-		return span.Earliest, known
-	}
 
 	var checks readiness
 	mgr, err := o.NewManager(config, manager.Options{Cache: cacheOptions(o.Namespace)}, checks.check)
 	if err != nil {
 		return err
 	}
-	view := newCluster(mgr.GetCache(), steer.Settings{OwnNamespace: o.Namespace, ByDefault: o.steerByDefault}, now)
+	view := newCluster(mgr.GetCache(), steer.Settings{OwnNamespace: o.Namespace, ByDefault: o.steerByDefault}, clock.Earliest)
 	if err := view.watch(ctx, mgr.GetCache()); err != nil {
 		return fmt.Errorf("watch the cluster at %s: %w", config.Host, err)
 	}
-	certificate, trusted, err := o.certificates(mgr, external, now)
+	certificate, trusted, err := o.certificates(mgr, external, clock.Earliest)
 	if err != nil {
 		return err
 	}
-	api, err := client.New(config, client.Options{HTTPClient: mgr.GetHTTPClient(), Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper()})
+	api, err := daemon.NewClient(mgr, mgr.GetHTTPClient())
 	if err != nil {
 		return err
 	}

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
 	kjson "sigs.k8s.io/json"
 
 	"spillway.sh/spillway/internal/marks"
@@ -22,7 +23,7 @@ func FuzzRequest(f *testing.F) {
 	f.Fuzz(func(t *testing.T, body []byte) {
 		before := counted(t, reason.WebhookPanicked, "false")
 		h := seeing(marks.Marks{Soft: true, Hard: true})
-		h.deleting = func(context.Context) {}
+		h.deleting = func(context.Context, types.UID) {}
 		if post(t, h, body); counted(t, reason.WebhookPanicked, "false") != before {
 			t.Fatal("panic")
 		}

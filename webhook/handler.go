@@ -30,8 +30,8 @@ var asSent = jsonv2.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.All
 type handler struct {
 	// observe returns false while it does not know the situation. It calls no API.
 	observe func(ctx context.Context, namespace string) (admit.Situation, bool)
-	// deleting is called, and waited for, before the installation is deleted.
-	deleting func(ctx context.Context)
+	// deleting is called, and waited for, before a service account of the installation is deleted.
+	deleting func(ctx context.Context, account types.UID)
 	dryRun   bool
 }
 
@@ -45,6 +45,11 @@ type request struct {
 	Operation   admissionv1.Operation   `json:"operation"`
 	DryRun      bool                    `json:"dryRun"`
 	Object      podDocument             `json:"object"`
+	OldObject   struct {
+		Metadata struct {
+			UID types.UID `json:"uid"`
+		} `json:"metadata"`
+	} `json:"oldObject"`
 }
 
 // verdict is the outcome of one request.
@@ -74,7 +79,7 @@ func (h *handler) judge(ctx context.Context, body []byte) (v verdict) {
 	switch _, broken := errors.AsType[*jsontext.SyntacticError](err); {
 	case err == nil && req.Operation == admissionv1.Delete && req.Kind == accountKind:
 		if v = (verdict{reason: reason.HoldingOff}); !req.DryRun {
-			h.deleting(ctx)
+			h.deleting(ctx, req.OldObject.Metadata.UID)
 		}
 	case !broken && req.UID != "" && (req.Operation != admissionv1.Create || req.Kind != podKind || req.SubResource != ""):
 		v = verdict{reason: reason.NotPodCreation}

@@ -17,6 +17,7 @@ import (
 	dto "github.com/prometheus/client_model/go"
 	admissionv1 "k8s.io/api/admission/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/yaml"
 
@@ -260,8 +261,8 @@ func TestOnlyARealDeletionOfTheAccountReleasesPods(t *testing.T) {
 		"a pod":     {admissionv1.AdmissionRequest{Kind: podKind, Operation: admissionv1.Delete}, false},
 	} {
 		released := false
-		c.req.UID = "id-1"
-		response := post(t, &handler{deleting: func(context.Context) { released = true }}, review(t, &c.req))
+		c.req.UID, c.req.OldObject.Raw = "id-1", []byte(`{"metadata":{"uid":"account-1"}}`)
+		response := post(t, &handler{deleting: func(_ context.Context, account types.UID) { released = account == "account-1" }}, review(t, &c.req))
 		if released != c.want || response.UID != "id-1" || response.Patch != nil {
 			t.Errorf("%s: released: %t; answered %v", name, released, response)
 		}

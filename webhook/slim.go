@@ -7,7 +7,7 @@ import (
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"spillway.sh/spillway/api/v1alpha1"
+	"spillway.sh/spillway/internal/admit"
 	"spillway.sh/spillway/internal/lenient"
 	"spillway.sh/spillway/internal/marks"
 	"spillway.sh/spillway/internal/steer"
@@ -39,18 +39,21 @@ func slim(object any) (any, error) {
 	case *corev1.Pod:
 		return &gatedPod{metav1.PartialObjectMetadata{ObjectMeta: slimMeta(&o.ObjectMeta)}, steer.HoldOf(o), time.Now()}, nil
 	case *corev1.Namespace:
-		return &corev1.Namespace{ObjectMeta: slimMeta(&o.ObjectMeta, v1alpha1.KeySteer, v1alpha1.KeyMaxWait)}, nil
+		return &corev1.Namespace{ObjectMeta: slimMeta(&o.ObjectMeta, admit.NamespaceKeys...)}, nil
 	case *schedulingv1.PriorityClass:
 		return &schedulingv1.PriorityClass{ObjectMeta: slimMeta(&o.ObjectMeta), Value: o.Value, GlobalDefault: o.GlobalDefault}, nil
 	}
 	return object, nil
 }
 
-func slimMeta(meta *metav1.ObjectMeta, labels ...string) metav1.ObjectMeta {
+func slimMeta(meta *metav1.ObjectMeta, keys ...string) metav1.ObjectMeta {
 	kept := metav1.ObjectMeta{Namespace: meta.Namespace, Name: meta.Name, UID: meta.UID, ResourceVersion: meta.ResourceVersion}
-	for _, key := range labels {
+	for _, key := range keys {
 		if value, ok := lenient.Lookup(meta.Labels, key); ok {
 			metav1.SetMetaDataLabel(&kept, key, value)
+		}
+		if _, ok := lenient.Lookup(meta.Annotations, key); ok {
+			metav1.SetMetaDataAnnotation(&kept, key, "")
 		}
 	}
 	return kept

@@ -3,9 +3,12 @@ package webhook
 import (
 	"context"
 	"log/slog"
+	"slices"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -57,9 +60,12 @@ func whyRelease(pod *gatedPod, unchangedFor time.Duration, permit *gate.Permit, 
 // Start sweeps until ctx ends, and then for as long as this may be the last daemon.
 func (s *sweeper) Start(ctx context.Context) error {
 	wait.UntilWithContext(ctx, s.sweep, sweepInterval)
+	if now, _ := s.cluster.now(); !s.cluster.permit.Load().Gates(now) && len(s.cluster.gatedPods()) == 0 {
+		return nil
+	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), stopTimeout)
 	defer cancel()
-	if err := s.handOver(ctx); err != nil {
+	if err := gate.HandOver(ctx, s.api, s.cluster.settings.OwnNamespace, s.cluster.now); err != nil {
 		slog.Error("pods may be left gated", "error", err)
 	}
 	return nil
@@ -98,26 +104,13 @@ func release(ctx context.Context, api client.Client, pods []gate.Pod, why reason
 	}
 }
 
-// handOver returns once the scaler has shown that it outlives this replica, or else removes every gate.
-func (s *sweeper) handOver(ctx context.Context) error {
-	stopped, _ := s.cluster.now()
-	if !s.cluster.permit.Load().Gates(stopped) && len(s.cluster.gatedPods()) == 0 {
-		return nil
-	}
-	return wait.PollUntilContextCancel(ctx, sweepInterval, false, func(ctx context.Context) (bool, error) {
-		permit, err := gate.Get(ctx, s.api, s.cluster.settings.OwnNamespace)
-		now, _ := s.cluster.now()
-		if err == nil && permit.Gates(now) {
-			return permit.Renewed.After(stopped), nil
-		}
-		_, err = gate.RemoveAll(ctx, s.api)
-		return true, err
-	})
-}
-
 // releaseForDeletion stops all replicas from gating, and removes every gate. The API server waits for it before it
 // deletes the webhook's service account, after which no daemon has the right to.
-func (s *sweeper) releaseForDeletion(ctx context.Context) {
+func (s *sweeper) releaseForDeletion(ctx context.Context, account types.UID) {
+	if s.isMadeUp(ctx, account) {
+		slog.Warn("a request announces the deletion of a service account that does not exist; no pod is released")
+		return
+	}
 	now, _ := s.cluster.now()
 	if err := gate.Suspend(ctx, s.api, s.cluster.settings.OwnNamespace, now); err != nil {
 		slog.Error("cannot suspend holding", "error", err)
@@ -127,4 +120,12 @@ func (s *sweeper) releaseForDeletion(ctx context.Context) {
 	if sweptPods.WithLabelValues(string(reason.HoldingOff)).Add(float64(released)); err != nil {
 		slog.Error("Spillway is being deleted, and pods may be left gated", "error", err)
 	}
+}
+
+// isMadeUp reports whether Spillway's namespace is known to have no such account. Any pod may be able to reach the
+// webhook, but only those who may read an account know its UID.
+func (s *sweeper) isMadeUp(ctx context.Context, account types.UID) bool {
+	var accounts corev1.ServiceAccountList
+	err := s.api.List(ctx, &accounts, client.InNamespace(s.cluster.settings.OwnNamespace))
+	return err == nil && !slices.ContainsFunc(accounts.Items, func(a corev1.ServiceAccount) bool { return a.UID == account })
 }

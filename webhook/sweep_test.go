@@ -10,7 +10,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
 
 	"spillway.sh/spillway/api/v1alpha1"
@@ -89,4 +91,21 @@ func TestSweeperRepeatsARefusedReleaseAfterAPause(t *testing.T) {
 		c.gateTracker().OnUpdate(gated, released)
 		expect("once the gate is gone", sweepTimeout, 2)
 	})
+}
+
+func TestOnlyTheDeletionOfAnAccountThatExistsEndsThePermit(t *testing.T) {
+	for account, wantEnded := range map[types.UID]bool{"real": true, "made-up": false, "another-namespace": false, "": false} {
+		api := fake.NewClientBuilder().WithObjects(
+			&corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: "ours", Name: "webhook", UID: "real"}},
+			&corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: "ci", Name: "webhook", UID: "another-namespace"}},
+		).Build()
+		if err := gate.Write(t.Context(), api, "ours", gate.Permit{Renewed: testTime}); err != nil {
+			t.Fatal(err)
+		}
+		s := &sweeper{api: api, cluster: newCluster(nil, steer.Settings{OwnNamespace: "ours"}, func() (time.Time, bool) { return testTime, true })}
+		synctest.Test(t, func(t *testing.T) { s.releaseForDeletion(t.Context(), account) })
+		if permit, err := gate.Get(t.Context(), api, "ours"); err != nil || permit.Gates(testTime) == wantEnded {
+			t.Errorf("after the deletion of %q the permit is %+v: %v", account, permit, err)
+		}
+	}
 }

@@ -20,9 +20,17 @@ import (
 	"spillway.sh/spillway/internal/workload"
 )
 
+// The keys that users write for the webhook: NamespaceKeys as labels of a namespace, and podKeys as annotations of a pod.
+var (
+	NamespaceKeys = []string{v1alpha1.KeySteer, v1alpha1.KeyMaxWait}
+	podKeys       = []string{v1alpha1.KeySteer, v1alpha1.KeyMaxWait, v1alpha1.AnnotationExpectedCPU}
+)
+
 // Situation is all that the decision depends on, besides the pod.
 type Situation struct {
 	Settings steer.Settings
+	// NamespaceAnnotations only cause warnings, since Spillway reads a namespace's labels.
+	NamespaceAnnotations map[string]string
 	// Marks are those that any node has.
 	Marks  marks.Marks
 	Permit gate.Permit
@@ -36,7 +44,9 @@ type Situation struct {
 func Decide(pod corev1.Pod, s Situation) (corev1.Pod, steer.Decision) {
 	want := Ungated(pod)
 	d := steer.Decide(&want, s.Settings)
-	d.Warnings = slices.Concat(d.Warnings, expectedCPUWarnings(&pod, float64(s.LargestNode)), maxWaitWarnings(&pod, s.Settings), labelWarnings(&pod))
+	d.Warnings = slices.Concat(d.Warnings, expectedCPUWarnings(&pod, float64(s.LargestNode)), maxWaitWarnings(&pod, s.Settings),
+		misplaced("the pod's label %s is ignored: write it as an annotation", podKeys, pod.Labels, pod.Annotations),
+		misplaced("the namespace's annotation %s is ignored: write it as a label", NamespaceKeys, s.NamespaceAnnotations, s.Settings.NamespaceLabels))
 	if d.Reason == reason.MirrorPod || d.Reason == reason.NodeNamed { // Only the scheduler reads the taints that we set.
 		return want, d
 	}
@@ -144,12 +154,12 @@ func maxWaitWarnings(pod *corev1.Pod, s steer.Settings) (warnings []string) {
 	return warnings
 }
 
-// labelWarnings names the annotations that were written as labels, as some of them are on a namespace.
-func labelWarnings(pod *corev1.Pod) (warnings []string) {
-	for _, key := range []string{v1alpha1.KeySteer, v1alpha1.KeyMaxWait, v1alpha1.AnnotationExpectedCPU} {
-		_, isLabel := lenient.Lookup(pod.Labels, key)
-		if _, isAnnotation := lenient.Lookup(pod.Annotations, key); isLabel && !isAnnotation {
-			warnings = append(warnings, fmt.Sprintf("the pod's label %s is ignored: write it as an annotation", key))
+// misplaced warns of the keys that are only in the wrong map: the same key is an annotation on a pod and a label on a namespace.
+func misplaced(format string, keys []string, wrong, right map[string]string) (warnings []string) {
+	for _, key := range keys {
+		_, isInWrong := lenient.Lookup(wrong, key)
+		if _, isInRight := lenient.Lookup(right, key); isInWrong && !isInRight {
+			warnings = append(warnings, fmt.Sprintf(format, key))
 		}
 	}
 	return warnings

@@ -187,6 +187,20 @@ func TestPodWithNoRoomForOurAnnotationIsNotGated(t *testing.T) {
 	}
 }
 
+func TestNamespaceLabelWrittenAsAnAnnotationGetsAWarning(t *testing.T) {
+	for key, value := range map[string]string{v1alpha1.KeySteer: "true", v1alpha1.KeyMaxWait: "1m"} {
+		s := usual()
+		s.NamespaceAnnotations = map[string]string{key: value}
+		if _, d := Decide(pod(t, service, oneCore), s); len(d.Warnings) != 1 || !strings.Contains(d.Warnings[0], key+" is ignored: write it as a label") {
+			t.Errorf("the annotation %s gets the warnings %q", key, d.Warnings)
+		}
+		s.Settings.NamespaceLabels = s.NamespaceAnnotations
+		if _, d := Decide(pod(t, service, oneCore), s); len(d.Warnings) > 0 {
+			t.Errorf("%s as both gets the warnings %q", key, d.Warnings)
+		}
+	}
+}
+
 func TestAnnotationWrittenAsALabelGetsAWarning(t *testing.T) {
 	for _, key := range []string{v1alpha1.KeySteer, v1alpha1.KeyMaxWait, v1alpha1.AnnotationExpectedCPU} {
 		own := pod(t, service, oneCore)

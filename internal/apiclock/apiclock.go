@@ -47,6 +47,12 @@ func (c *Clock) Now() (Span, bool) {
 	return c.estimate.At(time.Now())
 }
 
+// Earliest is Now for a caller that must not take a time to have come too soon.
+func (c *Clock) Earliest() (time.Time, bool) {
+	span, known := c.Now()
+	return span.Earliest, known
+}
+
 // Ready is a readiness check: it fails while the time is not known.
 func (c *Clock) Ready(*http.Request) error {
 	if _, ok := c.Now(); !ok {

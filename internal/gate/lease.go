@@ -38,7 +38,7 @@ const (
 type Permit struct {
 	steer.Scope
 
-	// Renewed is on the API server's clock. It is zero once the scaler has stopped in order.
+	// Renewed is on the API server's clock. It is zero once a scaler has ended the permit.
 	Renewed     time.Time
 	Nominations Nominations
 

@@ -84,6 +84,6 @@ func TestPermitIsStoredSuspendedAndEnded(t *testing.T) {
 		t.Error("a suspension does not end")
 	}
 	if renew(time.Time{}).Alive(later) {
-		t.Error("an orderly stop leaves the permit")
+		t.Error("a permit cannot be ended")
 	}
 }

@@ -79,11 +79,19 @@ func RemoveFrom(ctx context.Context, api client.Client, pods []Pod) (int, error)
 
 // RemoveAll is RemoveFrom for every gated pod in the cluster. api must not read from a cache.
 func RemoveAll(ctx context.Context, api client.Client) (int, error) {
-	var gated []Pod
+	gated, err := List(ctx, api)
+	if err != nil {
+		return 0, err
+	}
+	return RemoveFrom(ctx, api, gated)
+}
+
+// List returns every gated pod in the cluster. api must not read from a cache.
+func List(ctx context.Context, api client.Reader) (gated []Pod, _ error) {
 	for next := ""; ; {
 		var pods corev1.PodList
 		if err := api.List(ctx, &pods, client.MatchingFieldsSelector{Selector: Unbound()}, client.Limit(pageSize), client.Continue(next)); err != nil {
-			return 0, fmt.Errorf("list the pending pods: %w", err)
+			return nil, fmt.Errorf("list the pending pods: %w", err)
 		}
 		for i := range pods.Items {
 			if pod := &pods.Items[i]; steer.HasGate(&pod.Spec) {
@@ -91,7 +99,7 @@ func RemoveAll(ctx context.Context, api client.Client) (int, error) {
 			}
 		}
 		if next = pods.Continue; next == "" {
-			return RemoveFrom(ctx, api, gated)
+			return gated, nil
 		}
 	}
 }

@@ -2184,6 +2184,10 @@ rules:
   resources: [leases]
   resourceNames: [spillway-holding]
   verbs: [get, list, watch, patch]
+# This is for telling a real deletion from a request that only claims one.
+- apiGroups: [""]
+  resources: [serviceaccounts]
+  verbs: [list]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -2268,6 +2272,8 @@ spec:
       - key: status-taint.cluster-autoscaler.kubernetes.io/spillway-cpu
         operator: Exists
         effect: NoSchedule
+      - key: CriticalAddonsOnly
+        operator: Exists
       # Soft, so that a cluster of one node runs both replicas.
       topologySpreadConstraints:
       - topologyKey: kubernetes.io/hostname
