@@ -22,6 +22,10 @@ var (
 		Name: "spillway_scaler_starved_cpu_seconds_total",
 		Help: "CPU that a group's running pods wanted and did not get, at the least. It needs PSI.",
 	}, []string{"group"})
+	unmeasuredSeconds = declare.NewCounterVec(prometheus.CounterOpts{
+		Name: "spillway_scaler_unmeasured_node_seconds_total",
+		Help: "The time of a group's working nodes whose starvation is unknown: they have no agent, or are saturated and have no PSI.",
+	}, []string{"group"})
 	nodeSeconds = declare.NewCounterVec(prometheus.CounterOpts{
 		Name: "spillway_scaler_node_seconds_total",
 		Help: "The time of a group's nodes, by what each is for: requests, load, spare, headroom or idle.",
@@ -39,6 +43,7 @@ func observeCounts(entry accounting.Entry) {
 	}
 	for group, counts := range entry.Groups {
 		starvedSeconds.WithLabelValues(group).Add(float64(counts.Starved))
+		unmeasuredSeconds.WithLabelValues(group).Add(float64(counts.Unmeasured))
 		holds := counts.Holds
 		for end, pods := range map[string]int{"room": holds.WithRoom(), "ran_out": holds.RanOut, "early": holds.Early, "deleted": holds.Deleted} {
 			endedHolds.WithLabelValues(group, end).Add(float64(pods))

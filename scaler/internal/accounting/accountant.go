@@ -54,13 +54,13 @@ func (a *Accountant) Observe(p *plan.Plan, between []step.Release) (ended Entry,
 	return ended, hasEnded
 }
 
-// Close takes the releases that were made since the last plan, and ends the last period and the holds that are
-// under way. It reports false if there has been no plan.
+// Close takes the releases that were made since the last plan, and ends the last period and the holds of the pods
+// that were let go. It reports false if there has been no plan.
 func (a *Accountant) Close(now time.Time, between []step.Release) (Entry, bool) {
 	if a.last == nil {
 		return Entry{}, false
 	}
-	a.holds.noteReleases(between, a.last.Facts)
+	a.holds.noteReleases(between, newGroupFinder(a.last.Facts))
 	a.holds.endAll(a.open)
 	return a.endPeriod(now), true
 }

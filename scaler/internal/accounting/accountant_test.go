@@ -117,7 +117,7 @@ func TestHoldsCountByHowTheyEnd(t *testing.T) {
 	}{
 		"it passes the taint early":     {pods: pending, last: step.List{Tolerations: pending}, want: history.Holds{Pods: 1, Early: 1}},
 		"it passes the taint when due":  {pods: pending, last: step.List{Tolerations: pending, Overdue: pending}, want: history.Holds{Pods: 1, RanOut: 1}},
-		"the scaler stops":              {pods: gated, want: history.Holds{Pods: 1, Early: 1}},
+		"the scaler stops":              {pods: gated},
 		"it finds room before the stop": {pods: gated, released: []step.Release{{Pod: gated[0], Reason: reason.Released}}, want: history.Holds{Pods: 1}},
 	} {
 		first, last := planAt(0, 1, nil), planAt(time.Second, 1, nil)
@@ -130,6 +130,35 @@ func TestHoldsCountByHowTheyEnd(t *testing.T) {
 		got := entry.Groups[history.NoGroup].Holds
 		if got.Seconds, got.Longest = 0, 0; got != c.want {
 			t.Errorf("%s: the holds are %+v, want %+v", name, got, c.want)
+		}
+	}
+}
+
+func TestAPodThatTheScalerDidNotSendToRoomCountsAsEarly(t *testing.T) {
+	meta := metav1.ObjectMeta{UID: "build"}
+	gated := snapshot.NewPod(&corev1.Pod{ObjectMeta: meta, Spec: corev1.PodSpec{SchedulingGates: []corev1.PodSchedulingGate{{Name: v1alpha1.GateHold}}}})
+	for name, c := range map[string]struct {
+		why  reason.Reason
+		want history.Holds
+	}{
+		"someone else takes its gate off": {"", history.Holds{Pods: 1, Early: 1, Seconds: 2, Longest: 2}},
+		"no node can come":                {reason.NoNodeCanCome, history.Holds{Pods: 1, Early: 1}},
+		"it finds room at once":           {reason.Released, history.Holds{}},
+		"no node is steered":              {reason.NoSteeredNode, history.Holds{}},
+	} {
+		a := New(30 * time.Second)
+		for second := range time.Duration(2) { // The cache is slow to show the release.
+			p := planAt(second*time.Second, 1, nil)
+			if p.Facts.Cluster.Pods, p.Facts.Waiting = []*snapshot.Pod{gated}, []*snapshot.Pod{gated}; c.why != "" {
+				p.Releases = []step.Release{{Pod: gated, Reason: c.why}}
+			}
+			a.Observe(p, nil)
+		}
+		last := planAt(2*time.Second, 1, nil)
+		last.Facts.Cluster.Pods = []*snapshot.Pod{snapshot.NewPod(&corev1.Pod{ObjectMeta: meta})}
+		a.Observe(last, nil)
+		if entry, _ := a.Close(epoch.Add(3*time.Second), nil); entry.Groups[history.NoGroup].Holds != c.want {
+			t.Errorf("%s: the holds are %+v, want %+v", name, entry.Groups[history.NoGroup].Holds, c.want)
 		}
 	}
 }

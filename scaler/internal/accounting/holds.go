@@ -17,7 +17,7 @@ import (
 	"spillway.sh/spillway/scaler/internal/step"
 )
 
-// hold is the wait of a pod that a plan has left gated, or behind the taint of mode Block.
+// hold is the wait of a pod that found no room at once. It has no length if the pod was let go without.
 type hold struct {
 	pod *snapshot.Pod
 	// since is the time of the first plan that left it waiting, and seen that of the latest.
@@ -50,6 +50,9 @@ func endingOf(why reason.Reason) ending {
 	}
 }
 
+// withoutRoom are the reasons for which a pod is let go although no node has real room for it.
+var withoutRoom = []reason.Reason{reason.MaxWaitReached, reason.NoNodeCanCome, reason.NoReadyPod, reason.PinnedToHost, reason.MayPreempt}
+
 // holds are the holds that are under way, by pod.
 type holds map[types.UID]*hold
 
@@ -59,7 +62,7 @@ func (hs holds) observe(p *plan.Plan, between []step.Release, t *tally) {
 	for _, r := range p.Releases {
 		released[r.Pod.UID] = true
 	}
-	homes := groupFinder{facts, map[*fit.Pod]string{}}
+	homes := newGroupFinder(facts)
 	waits := func(pod *snapshot.Pod) {
 		if hs[pod.UID] == nil {
 			hs[pod.UID] = &hold{pod: pod, since: facts.Now, group: homes.find(pod)}
@@ -74,19 +77,17 @@ func (hs holds) observe(p *plan.Plan, between []step.Release, t *tally) {
 	for _, pod := range p.Blocked {
 		waits(pod)
 	}
-	if len(hs) > 0 {
-		hs.noteDecisions(p, between)
-		hs.endFinished(facts, t)
-	}
+	hs.noteDecisions(p)
+	hs.noteReleases(slices.Concat(between, p.Releases), homes)
+	hs.endFinished(facts, t)
 }
 
-func (hs holds) noteDecisions(p *plan.Plan, between []step.Release) {
+func (hs holds) noteDecisions(p *plan.Plan) {
 	for _, v := range p.Verdicts {
 		if h := hs[v.About.UID]; h != nil {
 			h.group = cmp.Or(v.Coming, h.group)
 		}
 	}
-	hs.noteReleases(slices.Concat(between, p.Releases), p.Facts)
 	for _, pod := range p.Tolerations {
 		if h := hs[pod.UID]; h != nil {
 			h.ending = early
@@ -99,8 +100,12 @@ func (hs holds) noteDecisions(p *plan.Plan, between []step.Release) {
 	}
 }
 
-func (hs holds) noteReleases(releases []step.Release, facts *inventory.Facts) {
+func (hs holds) noteReleases(releases []step.Release, homes groupFinder) {
+	facts := homes.facts
 	for _, r := range releases {
+		if hs[r.Pod.UID] == nil && slices.Contains(withoutRoom, r.Reason) {
+			hs[r.Pod.UID] = &hold{pod: r.Pod, since: facts.Now, ended: facts.Now, group: homes.find(r.Pod)}
+		}
 		if h := hs[r.Pod.UID]; h != nil {
 			if h.ending = endingOf(r.Reason); r.Node != "" {
 				h.group = groupOf(facts.NodeNamed(r.Node))
@@ -133,13 +138,12 @@ func (hs holds) endFinished(facts *inventory.Facts, t *tally) {
 	}
 }
 
-// endAll is for a scaler that stops, which removes every gate whether or not there is room.
+// endAll is for a scaler that stops. Its successor counts the pods that still wait.
 func (hs holds) endAll(t *tally) {
 	for _, h := range hs {
-		if h.ended = cmp.Or(h.ended, h.seen); h.pod.IsHeld() {
-			h.ending = cmp.Or(h.ending, early)
+		if h.ended = cmp.Or(h.ended, h.seen); h.ending != notLetGo {
+			h.count(false, t)
 		}
-		h.count(false, t)
 	}
 	clear(hs)
 }
@@ -152,10 +156,10 @@ func (h *hold) count(isGone bool, t *tally) {
 	switch {
 	case h.ending == ranOut:
 		one.RanOut = 1
-	case h.ending == early:
-		one.Early = 1
 	case h.ending == notLetGo && isGone:
 		one.Deleted = 1
+	case h.ending == early, h.ending == notLetGo && h.pod.IsHeld(): // In the second case the webhook or a user took its gate off.
+		one.Early = 1
 	}
 	t.Group(h.group).Holds.Add(one)
 	t.of(h.pod.Workload).Holds.Add(one)
@@ -166,6 +170,10 @@ func (h *hold) count(isGone bool, t *tally) {
 type groupFinder struct {
 	facts *inventory.Facts
 	found map[*fit.Pod]string
+}
+
+func newGroupFinder(facts *inventory.Facts) groupFinder {
+	return groupFinder{facts, map[*fit.Pod]string{}}
 }
 
 func (f groupFinder) find(pod *snapshot.Pod) string {

@@ -63,7 +63,7 @@ func (h *Holds) Add(more Holds) {
 	h.RanOut, h.Early, h.Deleted = h.RanOut+more.RanOut, h.Early+more.Early, h.Deleted+more.Deleted
 }
 
-// WithRoom counts the pods that went to a node with room, or whose gate the scaler did not remove itself.
+// WithRoom counts the pods that went to a node with room.
 func (h *Holds) WithRoom() int { return h.Pods - h.RanOut - h.Early - h.Deleted }
 
 // ByCause splits nodes, or their time, by what they are for.

@@ -51,9 +51,11 @@ type group struct {
 	Series []*point `json:"series"`
 }
 
-// isUnmeasured reports whether nothing is known of a group's starvation.
+// isUnmeasured reports whether a group's starvation may be zero only for lack of readings. Without PSI, the time that
+// is not measured is just that in which pods starve. A little is usual, since a node's first pods may precede its agent.
 func isUnmeasured(g *history.Group) bool {
-	return g.Measured == 0 && (g.Unmeasured > 0 || g.Seconds == 0)
+	const usualShare = 0.05
+	return g.Starved == 0 && (g.Seconds == 0 || g.Unmeasured > usualShare*(g.Measured+g.Unmeasured))
 }
 
 // lacksEstimate reports whether a dry run's estimates are zero only for lack of readings.

@@ -107,6 +107,26 @@ func TestLoadThatWasNotMeasuredIsNotZero(t *testing.T) {
 	wantWords(t, output(t, stored, time.Hour, jsonFormat), `"starvedCores":null`)
 }
 
+func TestANodeWithNoPSIHidesJustTheTimeInWhichPodsStarve(t *testing.T) {
+	stored := record(t, configMaps{}, time.Hour, 0, func(p *history.Period) {
+		*p.Group("blind") = history.Group{Seconds: 900, Measured: 700, Unmeasured: 200}
+		*p.Group("calm") = history.Group{Seconds: 900, Measured: 890, Unmeasured: 10}
+	})
+	wantWords(t, output(t, stored, time.Hour, tableFormat), "blind unknown", "calm 0 0 -", "Whether pods starved is not known.")
+	if groups := build(stored, now, time.Hour).Groups; groups[0].Series[0].StarvedCores != nil || groups[1].Series[0].StarvedCores == nil {
+		t.Errorf("their charts begin with %+v and %+v", groups[0].Series[0], groups[1].Series[0])
+	}
+}
+
+func TestAGroupThatWasSeenForPartOfTheTimeIsNamed(t *testing.T) {
+	stored := record(t, configMaps{}, 3*time.Hour, time.Hour, busy)
+	record(t, stored, time.Hour, 0, func(p *history.Period) {
+		busy(p)
+		p.Group("new").Seconds = 900
+	})
+	wantWords(t, output(t, stored, 3*time.Hour, tableFormat), "unreadable in AWS: new (1h).")
+}
+
 func TestAnUnreadableDayIsNamedAndTheOthersShow(t *testing.T) {
 	stored := record(t, configMaps{}, 24*time.Hour, 0, busy)
 	name := history.Name(history.DayOf(now))

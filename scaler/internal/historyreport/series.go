@@ -12,7 +12,7 @@ const pointsInSeries = 96
 // point is a group's means over the recorded part of a short time, so that a gap in it lowers none of them.
 type point struct {
 	From time.Time `json:"from"`
-	// StarvedCores is null if no working node was measured.
+	// StarvedCores is null if none were seen, and too little was measured.
 	StarvedCores *history.Amount `json:"starvedCores"`
 	// HeldPerMinute includes the pods that a dry run would have held.
 	HeldPerMinute history.Amount                  `json:"heldPodsPerMinute"`
@@ -20,7 +20,7 @@ type point struct {
 	WouldAddNodes history.Amount                  `json:"wouldAddNodes,omitempty"`
 }
 
-// estimate returns nil for a value that is zero only because no working node was measured.
+// estimate returns nil for a value that is zero only because too little was measured.
 func (p *point) estimate(value history.Amount) *history.Amount {
 	if value == 0 && p.StarvedCores == nil {
 		return nil
@@ -59,7 +59,7 @@ func (r *report) series(name string, count int) []*point {
 			From:          start.Add(time.Duration(i) * width).Truncate(time.Second),
 			HeldPerMinute: 60 * s.held / s.seconds, Nodes: history.Scale(s.nodes, 1/s.seconds), WouldAddNodes: s.wouldAdd / s.seconds,
 		}
-		if s.measured > 0 || s.unmeasured == 0 {
+		if !isUnmeasured(&history.Group{Counts: history.Counts{Starved: s.starved}, Seconds: s.seconds, Measured: s.measured, Unmeasured: s.unmeasured}) {
 			points[i].StarvedCores = new(s.starved / s.seconds)
 		}
 	}

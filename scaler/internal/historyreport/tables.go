@@ -5,8 +5,8 @@ import (
 	"maps"
 	"slices"
 	"strconv"
-	"strings"
 
+	"spillway.sh/spillway/internal/cli"
 	"spillway.sh/spillway/internal/reason"
 	"spillway.sh/spillway/scaler/internal/history"
 )
@@ -24,10 +24,7 @@ func (r *report) tables() []table {
 		r.groupTable("Starved and held", "Starved CPU is what running pods wanted and did not get, at the least. A hold that ran out, or ended early, went without room.",
 			slices.Concat([]string{"Starved CPU-s"}, holdColumns), func(g group) []string { return append([]string{starved(g.Group)}, holdCells(g.Holds)...) }),
 		r.groupTable("Node-hours, by what the nodes were for", "Requests include the group's minimum. Idle nodes were starting, or had no work.",
-			[]string{"All", "Requests", "Real load", "Spare", "Headroom", "Idle"}, func(g group) []string {
-				n := g.NodeSeconds
-				return []string{hours(n.Total()), hours(n.Requests), hours(n.Load), hours(n.Spare), hours(n.Headroom), hours(n.Idle)}
-			}),
+			[]string{"All", "Requests", "Real load", "Spare", "Headroom", "Idle"}, nodeHourCells),
 		r.groupTable("Dry run: estimates of what Spillway would have done", "These come from the load that the nodes could not carry, and can be far off.",
 			[]string{"In a dry run for", "Would hold pods", "Would add node-hours"}, dryRunCells),
 		r.groupTable("Nodes bought and removed", "A little-used node that stays counts once for each of its reasons.",
@@ -95,6 +92,14 @@ func holdCells(h history.Holds) []string {
 	}
 }
 
+func nodeHourCells(g group) []string {
+	if g.Seconds == 0 {
+		return nil
+	}
+	n := g.NodeSeconds
+	return []string{hours(n.Total()), hours(n.Requests), hours(n.Load), hours(n.Spare), hours(n.Headroom), hours(n.Idle)}
+}
+
 func dryRunCells(g group) []string {
 	if g.DryRunSeconds == 0 {
 		return nil
@@ -115,14 +120,13 @@ func resizeCells(g group) []string {
 
 // largest lists the greatest few sums, each with its name.
 func largest[T int | history.Amount](sums map[reason.Reason]T, text func(T) string) string {
-	const most = 4
 	var parts []string
 	for _, why := range slices.SortedFunc(maps.Keys(sums), func(a, b reason.Reason) int { return cmp.Or(cmp.Compare(sums[b], sums[a]), cmp.Compare(a, b)) }) {
-		if sums[why] > 0 && len(parts) < most {
+		if sums[why] > 0 {
 			parts = append(parts, text(sums[why])+" "+string(why))
 		}
 	}
-	return cmp.Or(strings.Join(parts, ", "), "-")
+	return cmp.Or(cli.Some(parts), "-")
 }
 
 func requestCells(r history.Requests) []string {

@@ -2,6 +2,7 @@ package historyreport
 
 import (
 	"fmt"
+	"slices"
 
 	"spillway.sh/spillway/internal/cli"
 	"spillway.sh/spillway/internal/plural"
@@ -40,7 +41,21 @@ func (r *report) summary() (lines []string) {
 	nodes := all.NodeSeconds
 	lines = append(lines, fmt.Sprintf("%s Spillway held %s. Of %s node-hours, %s were for real load, spares and headroom, and %s idle.",
 		starved, plural.Count(all.Holds.Pods, "pod"), hours(nodes.Total()), hours(nodes.Load+nodes.Spare+nodes.Headroom), hours(nodes.Idle)))
-	return append(lines, r.describeDryRuns()...)
+	return slices.Concat(lines, r.describePartlySeen(), r.describeDryRuns())
+}
+
+// describePartlySeen names the groups whose sums cover clearly less than the recorded time.
+func (r *report) describePartlySeen() []string {
+	var names []string
+	for _, g := range r.Groups {
+		if g.Name != history.NoGroup && r.RecordedSeconds-g.Seconds > max(r.RecordedSeconds/10, history.Amount(history.WriteInterval.Seconds())) {
+			names = append(names, fmt.Sprintf("%s (%s)", g.Name, duration(float64(g.Seconds))))
+		}
+	}
+	if len(names) == 0 {
+		return nil
+	}
+	return []string{"Counted for only part of that time, being new, deleted or unreadable in AWS: " + cli.Some(names) + "."}
 }
 
 func (r *report) describeDryRuns() (lines []string) {
@@ -58,7 +73,7 @@ func (r *report) describeDryRuns() (lines []string) {
 			plural.Count(estimated.WouldHold, "pod"), hours(estimated.WouldAdd)))
 	}
 	if len(unknown) > 0 {
-		lines = append(lines, "There is no estimate for "+cli.Some(unknown)+", since no working node was measured.")
+		lines = append(lines, "There is no estimate for "+cli.Some(unknown)+", since too little of the load was measured.")
 	}
 	return lines
 }

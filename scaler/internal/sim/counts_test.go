@@ -221,6 +221,17 @@ func TestHoldsAreCountedByHowTheyEnd(t *testing.T) {
 	}
 }
 
+func TestPodsThatGoWithoutRoomAtTheMaximumAreCounted(t *testing.T) {
+	s := service(24, 0.1)
+	s.Nodes.Initial, s.Nodes.Max = 2, 2
+	job := workload.Job{Image: "build", Arrival: 5 * time.Minute, Request: 0.1, Phases: []workload.Phase{{Cores: 1, Length: time.Minute}}}
+	s.Workload.Jobs = []workload.Job{job, job}
+	_, sum := start(t, s).playAndCount(t)
+	if got := sum.Groups["workers"].Holds; got != (stored.Holds{Pods: 2, Early: 2}) {
+		t.Errorf("the holds are %+v", got)
+	}
+}
+
 func TestAStopLosesNothingAndACrashLeavesAGap(t *testing.T) {
 	w := start(t, service(4, 1))
 	restart := func(at, pause time.Duration, end func(*scalerProcess)) {
