@@ -17,7 +17,7 @@ func (c *checker) checkExempt(ctx context.Context) outcome {
 		return newOutcome(unknown, checkExemptions, reason.NotChecked, "%v", err)
 	}
 	if len(exempt) == 0 {
-		return pass(checkExemptions, "only %s are exempt", inspect.AlwaysExempt)
+		return pass(checkExemptions, "of the pods that exist now, only %s are exempt", inspect.AlwaysExempt)
 	}
 	var names []string
 	for _, e := range exempt {

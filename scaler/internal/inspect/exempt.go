@@ -36,7 +36,7 @@ func (s *Session) Exempt(ctx context.Context) ([]Exemption, error) {
 	if err := labels.add(ctx, s, pods); err != nil {
 		return nil, err
 	}
-	return exemptions(pods, labels, s.Namespace), nil
+	return exemptions(pods, labels, s.Namespace), labels.unread()
 }
 
 // exemptions asks of each pod what the webhook would say of a new one like it.

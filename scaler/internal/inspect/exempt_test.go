@@ -1,6 +1,7 @@
 package inspect
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -37,5 +38,17 @@ func TestExemptWorkloads(t *testing.T) {
 		if diff := cmp.Diff(c.want, exemptions(append(pods, c.webhook), labels, "own")); diff != "" {
 			t.Errorf("%s (-want +got):\n%s", name, diff)
 		}
+	}
+}
+
+func TestANamespaceThatCannotBeReadIsNamed(t *testing.T) {
+	labels := namespaceLabels{"shop": {corev1.LabelMetadataName: "shop"}}
+	if err := labels.unread(); err != nil {
+		t.Error(err)
+	}
+	labels["secret"] = nil
+	var text strings.Builder
+	if (status{namespacesErr: labels.unread()}).writeExempt(&text); !strings.Contains(text.String(), "secret") || strings.Contains(text.String(), "shop") {
+		t.Errorf("status says:\n%s", &text)
 	}
 }

@@ -3,11 +3,15 @@ package inspect
 import (
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"spillway.sh/spillway/internal/cli"
 )
 
 const parallelReads = 16
@@ -39,4 +43,13 @@ func (l namespaceLabels) add(ctx context.Context, s *Session, pods []corev1.Pod)
 		l[name] = namespace.Labels
 	}
 	return err
+}
+
+// unread fails if a namespace could not be read, whose labels may exempt its pods. The API server gives each a label.
+func (l namespaceLabels) unread() error {
+	names := slices.DeleteFunc(slices.Sorted(maps.Keys(l)), func(name string) bool { return l[name] != nil })
+	if len(names) == 0 {
+		return nil
+	}
+	return fmt.Errorf("the labels of these namespaces may exempt pods, and cannot be read without the right to get them: %s", cli.Some(names))
 }

@@ -30,8 +30,8 @@ type status struct {
 	// UnderRequested is null if WorkloadProfiles cannot be read.
 	UnderRequested []underRequest `json:"underRequested"`
 
-	now         time.Time
-	profilesErr error
+	now                        time.Time
+	profilesErr, namespacesErr error
 }
 
 type groupStatus struct {

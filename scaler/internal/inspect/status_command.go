@@ -84,7 +84,7 @@ func (r *reporter) read(ctx context.Context) (status, error) {
 	}
 	view.namespaceLabels = r.namespaces
 	s := statusOf(view, pods)
-	s.Exempt = exemptions(pods, r.namespaces, r.session.Namespace)
+	s.Exempt, s.namespacesErr = exemptions(pods, r.namespaces, r.session.Namespace), r.namespaces.unread()
 	if s.profilesErr = r.profilesErr; s.profilesErr == nil {
 		s.UnderRequested = underRequested(r.profiles.Items, pods)
 	}

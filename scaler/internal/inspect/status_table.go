@@ -101,8 +101,11 @@ func (s status) writeHeldPods(w io.Writer) {
 }
 
 func (s status) writeExempt(w io.Writer) {
+	if s.namespacesErr != nil {
+		cli.Paragraph(w, "", fmt.Sprintf("The exemptions may be incomplete: %v.", s.namespacesErr))
+	}
 	if len(s.Exempt) == 0 {
-		cli.Line(w, "Only %s are exempt from being held.", AlwaysExempt)
+		cli.Line(w, "Of the pods that exist now, only %s are exempt from being held.", AlwaysExempt)
 		return
 	}
 	cli.Line(w, "These are exempt from being held, as are %s:", AlwaysExempt)
