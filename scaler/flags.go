@@ -82,6 +82,7 @@ func (o *options) addScaleDownFlags(flags *pflag.FlagSet) {
 	flags.BoolVar(&s.Enabled, "scale-down-enabled", s.Enabled, "remove unneeded nodes")
 	flags.Float64Var(&s.Utilization, "scale-down-utilization-threshold", s.Utilization, "requested share of a node, from 0 to 1, above which it stays")
 	flags.Float64Var(&s.GPUUtilization, "scale-down-gpu-utilization-threshold", s.GPUUtilization, "requested share of a node's accelerators above which it stays")
+	flags.BoolVar(&s.IgnoreDaemonSets, "ignore-daemonsets-utilization", false, "leave the requests of DaemonSet and mirror pods out of those shares")
 	flags.DurationVar(&s.UnneededTime, "scale-down-unneeded-time", s.UnneededTime, "how long a node must be unneeded before it is removed")
 	flags.DurationVar(&s.UnreadyTime, "scale-down-unready-time", s.UnreadyTime, "the same for an unready node")
 	flags.DurationVar(&s.DelayAfterAdd, "scale-down-delay-after-add", s.DelayAfterAdd, "pause in removals after growth")
@@ -147,7 +148,7 @@ func (o *options) completeEach(flags *pflag.FlagSet) error {
 	refuse(strings.HasPrefix(o.queue, "arn:"), "--interruption-queue %q is an ARN: give the queue's URL or name", o.queue)
 	for i, name := range s.Hooks {
 		s.Hooks[i] = lenient.Trim(name)
-		refuse(!hookName.MatchString(s.Hooks[i]), "--lifecycle-hook %q is not a hook's name, which has only letters, digits, '-', '_' and '/'", name)
+		refuse(!cloud.IsHookName(s.Hooks[i]), "--lifecycle-hook %q is not a hook's name, which has only letters, digits, '-', '_' and '/'", name)
 	}
 	s.DryRun, s.Namespace, s.ScaleDown.MaxGrace = o.DryRun, o.Namespace, time.Duration(o.maxGraceSeconds)*time.Second
 
@@ -157,8 +158,6 @@ func (o *options) completeEach(flags *pflag.FlagSet) error {
 	s.Expanders, expandersErr = parseExpanders(o.expanders)
 	return errors.Join(append(faults, nodesErr, discoveryErr, expandersErr, refuseForeignFlags(flags))...)
 }
-
-var hookName = regexp.MustCompile(`^[A-Za-z0-9_/-]{1,255}$`)
 
 // A whole ID is needed, since an Auto Scaling group may well be called fleet-web.
 var fleetID = regexp.MustCompile(`(?i)^(sfr|fleet)-[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$`)

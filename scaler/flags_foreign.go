@@ -61,8 +61,8 @@ var foreignFlags = []struct{ advice, flags string }{
 		"balancing-label max-allocatable-difference-ratio=0.05 max-free-difference-ratio=0.05 memory-difference-ratio=0.015",
 	},
 	{
-		"tag the group k8s.io/cluster-autoscaler/node-template/autoscaling-options/ignoredaemonsetsutilization",
-		"ignore-daemonsets-utilization=false ignore-mirror-pods-utilization=false",
+		"use --ignore-daemonsets-utilization, which covers mirror pods too",
+		"ignore-mirror-pods-utilization=false",
 	},
 	{
 		"annotate DaemonSet pods cluster-autoscaler.kubernetes.io/enable-ds-eviction",

@@ -122,7 +122,8 @@ scaler:
 			t.Errorf("%d failures; values (-want +got):\n%s", m.Failures(), cmp.Diff(want, got))
 		}
 		wantFindings(t, m, "Warning FlagRefused --cores-total maxCapacity", "Warning FlagRefused --max-scale-down-parallelism=20",
-			"Note FlagNotNeeded --logtostderr --namespace --v", "Note DiscoveryReplaced", "Note RoleNeeded SetInstanceProtection", "Note Similar")
+			"Note FlagNotNeeded --logtostderr --namespace --v", "Note DiscoveryReplaced", "Note RoleNeeded SetInstanceProtection", "Note Similar",
+			"Note check --status-config-map-name=ca-status")
 	}
 }
 
@@ -179,18 +180,34 @@ func TestImportNamesBadInput(t *testing.T) {
 
 func TestImportListsEverythingAtOnce(t *testing.T) {
 	low, untagged := taggedGroup("low"), taggedGroup("untagged")
-	low.Types = []cloud.InstanceType{{Weight: 1}, {Weight: 2}}
+	low.Types = []cloud.InstanceType{{Weight: 1, Arch: "amd64"}, {Weight: 2, Arch: "arm64"}}
 	untagged.Types = low.Types
 	untagged.Tags = map[string]string{"k8s.io/cluster-autoscaler/enabled": "", "k8s.io/cluster-autoscaler/node-template/taint/a": "b"}
 	m := mustImport(t, `--nodes=2:20:low --nodes=web --nodes=0:1:unread "--node-group-auto-discovery=asg:tag=k8s.io/cluster-autoscaler/<YOUR CLUSTER>"
 		--expander=grpc,priority --no-such-flag --scan-interval=often --write-status-configmap=false --cloud-provider=gce`, low, untagged)
 	wantFindings(t, m, `Failed "web" min:max:name`, "Failed <YOUR placeholder", "Failed gce", "Warning grpc --expander=priority", "Warning --no-such-flag",
 		"Warning often", "Warning PeerInvisible", "Warning PrioritiesMissing kube-system", "Unknown [unread] NoCredentials",
-		"Warning [low] 2 to 20", "Warning [low] raised", "Warning [untagged] ClusterTagMissing", "Warning [untagged] TagUnreadable", "Note [low untagged] weighted")
+		"Warning [low] 2 to 20", "Warning [low] raised", "Warning [untagged] ClusterTagMissing", "Warning [untagged] TagUnreadable", "Note [low untagged] weighted",
+		"Warning [low untagged] architectures")
 	if len(m.Discovery) > 0 || len(m.Values.NodeGroups) != 3 {
 		t.Errorf("it discovers by %v, and has %+v", m.Discovery, m.Values.NodeGroups)
 	}
 	wantFindings(t, mustImport(t, "--v=4"), "Failed GroupNotFound")
+}
+
+func TestImportAsksForTheTagsOfAllDiscoveryFlagsAtOnce(t *testing.T) {
+	m := mustImport(t, "--node-group-auto-discovery=asg:tag=enabled,team=a --node-group-auto-discovery=asg:tag=lab,team=b")
+	if want := []cloud.TagFilter{{Key: "enabled"}, {Key: "lab"}, {Key: "team", Value: "b"}}; !slices.Equal(m.Discovery, want) {
+		t.Errorf("it discovers by %v, want %v", m.Discovery, want)
+	}
+}
+
+func TestImportLetsTheWebhookOntoTaintedSystemNodes(t *testing.T) {
+	m := mustImport(t, `{apiVersion: apps/v1, kind: Deployment, metadata: {name: cluster-autoscaler}, spec: {template: {spec: {
+  tolerations: [{key: system, operator: Exists}], containers: [{name: cluster-autoscaler, args: ["--nodes=0:1:web"]}]}}}}`)
+	if got, _ := printed(t, m, migrate.AsValues); !strings.Contains(got, "webhook:\n  tolerations:\n  - key: system") {
+		t.Errorf("the values are:\n%s", got)
+	}
 }
 
 // FuzzImport holds whatever is printed to being safe beside a running Cluster Autoscaler, and to what the scaler accepts.

@@ -75,7 +75,7 @@ func TestWrongFlagsNameTheFix(t *testing.T) {
 		"--max-drain-parallelism=0":                    "at least 1",
 		"--startup-taint=a=b:NoSchedule":               "one key each",
 		"--leader-elect-lease-duration=5s":             "must be longer",
-		"--ignore-daemonsets-utilization":              "tag the group",
+		"--ignore-mirror-pods-utilization":             "covers mirror pods",
 		"--startup-taint-prefix=example.com/":          "once for each key",
 		"--max-nodes-total":                            "needs an argument",
 		"--no-such-flag":                               "correct it or remove it",

@@ -132,8 +132,8 @@ func (i *importer) findInCluster(ctx context.Context, name string) (_ *migrate.A
 // readGroups returns the groups that the flags name or discover.
 func readGroups(ctx context.Context, aws account, m *migrate.Migration) map[cloud.Target]cloud.View {
 	targets := m.Named()
-	for _, tags := range m.Discovery {
-		found, err := aws.Discover(ctx, tags)
+	if len(m.Discovery) > 0 {
+		found, err := aws.Discover(ctx, m.Discovery)
 		if fault := rewordForTerminal(cloud.FaultOf(err)); fault != nil {
 			m.Add("", migrate.Failed, inspect.NewFinding(checkRead, fault.Reason, "no group can be discovered: %s", fault.Message))
 		}

@@ -76,10 +76,7 @@ func (q *Queue) Delete(ctx context.Context, m Message) error {
 	return err
 }
 
-var (
-	instanceID = regexp.MustCompile(`^i-[0-9a-f]{8,32}$`)
-	hookName   = regexp.MustCompile(`^[A-Za-z0-9_/-]{1,255}$`)
-)
+var instanceID = regexp.MustCompile(`^i-[0-9a-f]{8,32}$`)
 
 // parseInterruption reads an EventBridge event.
 func parseInterruption(body string) (cloud.Interruption, error) {
@@ -105,7 +102,7 @@ func parseInterruption(body string) (cloud.Interruption, error) {
 		notice.Kind = v1alpha1.InterruptionRebalance
 	case "aws.autoscaling: EC2 Instance-terminate Lifecycle Action":
 		notice.Kind, notice.Instance = v1alpha1.InterruptionHook, cloud.InstanceID(event.Detail.HookInstance)
-		if notice.Group, notice.Hook = event.Detail.Group, event.Detail.Hook; !hookName.MatchString(notice.Hook) {
+		if notice.Group, notice.Hook = event.Detail.Group, event.Detail.Hook; !cloud.IsHookName(notice.Hook) {
 			return cloud.Interruption{}, errors.New("it names no lifecycle hook")
 		}
 	default:

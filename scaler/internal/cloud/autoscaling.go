@@ -2,6 +2,7 @@ package cloud
 
 import (
 	"context"
+	"regexp"
 	"time"
 
 	"spillway.sh/spillway/api/v1alpha1"
@@ -31,3 +32,8 @@ type Interruption struct {
 	// Group and Hook are set for a lifecycle hook.
 	Group, Hook string
 }
+
+var hookName = regexp.MustCompile(`^[A-Za-z0-9_/-]{1,255}$`)
+
+// IsHookName reports whether AWS would take a name for a lifecycle hook.
+func IsHookName(name string) bool { return hookName.MatchString(name) }

@@ -43,6 +43,8 @@ type Bounds struct{ Min, Max int32 }
 type ScaleDownSettings struct {
 	Enabled                     bool
 	Utilization, GPUUtilization float64
+	// IgnoreDaemonSets leaves daemons out of a node's utilization.
+	IgnoreDaemonSets bool
 
 	UnneededTime, UnreadyTime                          time.Duration
 	DelayAfterAdd, DelayAfterDelete, DelayAfterFailure time.Duration

@@ -70,13 +70,22 @@ func (m *Migration) readFlags(reader FlagReader) {
 			m.Values.Scaler.Args = append(m.Values.Scaler.Args, flag.String())
 		}
 	}
-	var err error
-	if m.named, m.Discovery, err = reader.All(accepted); err != nil {
+	named, discovery, err := reader.All(accepted)
+	if m.named, m.Discovery = named, mergeTags(discovery); err != nil {
 		m.report(Failed, topicFlags, reason.FlagRefused, "%s", strings.ReplaceAll(err.Error(), "\n", "; "))
 	}
 	if len(notNeeded) > 0 {
 		m.report(Note, topicFlags, reason.FlagNotNeeded, "left out: %s", strings.Join(slices.Compact(slices.Sorted(slices.Values(notNeeded))), ", "))
 	}
+}
+
+// mergeTags reads a repeated --node-group-auto-discovery as Cluster Autoscaler does: a group needs the tags of all, and a
+// key's last value wins. To the scaler, each is a search of its own.
+func mergeTags(discovery [][]cloud.TagFilter) (merged []cloud.TagFilter) {
+	for _, tag := range slices.Concat(discovery...) {
+		merged = append(slices.DeleteFunc(merged, func(earlier cloud.TagFilter) bool { return earlier.Key == tag.Key }), tag)
+	}
+	return merged
 }
 
 // nearest returns the closest value that the scaler takes in place of a refused one, or nothing.
@@ -116,11 +125,13 @@ func (m *Migration) compareBehavior() {
 		"Growth pauses removals only in the group that grew. For one pause in all groups, add --scale-down-delay-type-local=false.")
 	differs(m.flags["expander"] == "", "The expander is least-waste. Before 1.33, Cluster Autoscaler's default was random.")
 	differs(balances && !m.isFalse("balance-similar-node-groups"), "Similar groups are balanced when they shrink too. Move them together.")
+	statusName := m.flags["status-config-map-name"]
+	differs(statusName != "", "Give check --status-config-map-name="+statusName+" too, or it cannot see Cluster Autoscaler.")
 	if m.isFalse("write-status-configmap") {
 		m.report(Warning, topicBehavior, reason.PeerInvisible, "Cluster Autoscaler runs with --write-status-configmap=false")
 	}
 	if len(m.Discovery) > 0 {
 		m.report(Note, topicFlags, reason.DiscoveryReplaced,
-			"A group that is tagged later is not picked up. Add it to nodeGroups, or give the scaler --node-group-auto-discovery once all have moved.")
+			"A group that is tagged later is not picked up. Add it to nodeGroups, or give the scaler one --node-group-auto-discovery with all the tags once all have moved.")
 	}
 }

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"spillway.sh/spillway/api/v1alpha1"
 	"spillway.sh/spillway/internal/reason"
 	"spillway.sh/spillway/scaler/internal/cloud"
@@ -78,13 +80,20 @@ func (m *Migration) compareGroup(name string, group *cloud.Group) {
 	differs(slices.ContainsFunc(group.Types, func(t cloud.InstanceType) bool { return t.Weight != 1 }), Note,
 		"Capacity and its bounds are in the group's weighted units, not in nodes.")
 	differs(len(group.Zones) > 1, Note, "Nodes are removed only where the zones stay even.")
+	hints := compat.ReadHints(group.Tags)
+	differs(len(group.Instances) == 0 && hints.Template.Labels[corev1.LabelArchStable] == "" && mixesArchitectures(group.Types), Warning,
+		"Its instance types have several architectures. Until it has had a node, it grows for no pod that selects one: put %s in its template.labels.", corev1.LabelArchStable)
 
-	for _, fault := range compat.ReadHints(group.Tags).Faults {
+	for _, fault := range hints.Faults {
 		m.reportOn(name, Warning, topicGroup, reason.TagUnreadable, "%s", fault)
 	}
 	if !slices.ContainsFunc(slices.Collect(maps.Keys(group.Tags)), isClusterTag) {
 		m.reportOn(name, Warning, topicGroup, reason.ClusterTagMissing, "no tag names the cluster")
 	}
+}
+
+func mixesArchitectures(types []cloud.InstanceType) bool {
+	return slices.ContainsFunc(types, func(t cloud.InstanceType) bool { return t.Arch != types[0].Arch })
 }
 
 func isClusterTag(key string) bool {

@@ -20,8 +20,8 @@ type Migration struct {
 	Deployment string    `json:"deployment,omitempty"`
 	Values     Values    `json:"values"`
 	Findings   []Finding `json:"findings"`
-	// Discovery holds the tags of each --node-group-auto-discovery.
-	Discovery [][]cloud.TagFilter `json:"-"`
+	// Discovery holds the tags that a group needs to be discovered. With none, no group is.
+	Discovery []cloud.TagFilter `json:"-"`
 
 	from *Autoscaler
 	// flags holds the last value of each flag that is not refused.
@@ -33,6 +33,7 @@ type Migration struct {
 type Values struct {
 	AWS                awsValues                         `json:"aws,omitzero"`
 	Scaler             scalerValues                      `json:"scaler,omitzero"`
+	Webhook            webhookValues                     `json:"webhook,omitzero"`
 	NodeGroups         map[string]v1alpha1.NodeGroupSpec `json:"nodeGroups,omitempty"`
 	ExpanderPriorities string                            `json:"expanderPriorities,omitempty"`
 }
@@ -47,6 +48,10 @@ type scalerValues struct {
 	NodeSelector map[string]string   `json:"nodeSelector,omitempty"`
 	Tolerations  []corev1.Toleration `json:"tolerations,omitempty"`
 	Affinity     *corev1.Affinity    `json:"affinity,omitempty"`
+}
+
+type webhookValues struct {
+	Tolerations []corev1.Toleration `json:"tolerations,omitempty"`
 }
 
 // New carries over all that needs no call to AWS. [Migration.AddGroups] completes it.

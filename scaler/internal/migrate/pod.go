@@ -12,10 +12,11 @@ import (
 	"spillway.sh/spillway/internal/reason"
 )
 
-// copyPlacement lets the scaler run where Cluster Autoscaler does.
+// copyPlacement lets the scaler run where Cluster Autoscaler does. The webhook may too, since all other nodes may go.
 func (m *Migration) copyPlacement() {
 	pod, scaler := m.from.pod, &m.Values.Scaler
 	scaler.NodeSelector, scaler.Tolerations = pod.NodeSelector, pod.Tolerations
+	m.Values.Webhook.Tolerations = pod.Tolerations
 	if pod.Affinity != nil && pod.Affinity.NodeAffinity != nil { // Its other affinities select its own pods.
 		scaler.Affinity = &corev1.Affinity{NodeAffinity: pod.Affinity.NodeAffinity}
 	}

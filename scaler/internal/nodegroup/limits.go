@@ -53,7 +53,7 @@ func limitsOf(g *Group) Limits {
 		DelayAfterAdd:        policy.DurationOr(spec.ScaleDown.DelayAfterAdd, flags.DelayAfterAdd),
 		Utilization:          ptr.Deref(hints.Utilization, flags.Utilization),
 		GPUUtilization:       ptr.Deref(hints.GPUUtilization, flags.GPUUtilization),
-		IgnoreDaemonSets:     ptr.Deref(hints.IgnoreDaemonSets, false),
+		IgnoreDaemonSets:     ptr.Deref(hints.IgnoreDaemonSets, flags.IgnoreDaemonSets),
 	}
 	if headroom := spec.ScaleUp.Headroom; headroom != nil {
 		l.Headroom = headroom.AsApproximateFloat64()

@@ -166,6 +166,20 @@ func TestSettingsFallBackFromSpecToTagsToFlags(t *testing.T) {
 	}
 }
 
+func TestDaemonsCountForUtilizationUnlessTheTagOrElseTheFlagSaysOtherwise(t *testing.T) {
+	w, web, node := roomyWorld(t)
+	w.pod(on(node), cpu("500m"))
+	w.pod(on(node), daemon, cpu("2"))
+	w.plan()
+	w.wantBlockers(node, reason.WellUsed)
+	w.settings.ScaleDown.IgnoreDaemonSets = true
+	w.plan()
+	w.wantBlockers(node, reason.NotUnneededLongEnough)
+	web.aws.Tags[tagPrefix+"autoscaling-options/ignoredaemonsetsutilization"] = "false"
+	w.plan()
+	w.wantBlockers(node, reason.WellUsed)
+}
+
 func TestAcceleratorNodeIsJudgedByItsAccelerators(t *testing.T) {
 	w, web, _ := roomyWorld(t)
 	idle, training := web.node(offering(gpu, "1")), web.node(offering(gpu, "1"))
