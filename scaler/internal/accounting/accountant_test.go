@@ -147,8 +147,8 @@ func TestAPodThatTheScalerDidNotSendToRoomCountsAsEarly(t *testing.T) {
 		"no node is steered":              {reason.NoSteeredNode, history.Holds{}},
 	} {
 		a := New(30 * time.Second)
-		for second := range time.Duration(2) { // The cache is slow to show the release.
-			p := planAt(second*time.Second, 1, nil)
+		for _, at := range []time.Duration{0, time.Second} { // The cache is slow to show the release.
+			p := planAt(at, 1, nil)
 			if p.Facts.Cluster.Pods, p.Facts.Waiting = []*snapshot.Pod{gated}, []*snapshot.Pod{gated}; c.why != "" {
 				p.Releases = []step.Release{{Pod: gated, Reason: c.why}}
 			}
