@@ -21,10 +21,17 @@ func TestTheReportCoversARestart(t *testing.T) {
 	l.WaitPods(web, 1, lab.IsRunning)
 	l.Webhook()
 	scaler := overload.Scaler()
-	l.HoldPods(overload, "ci")
+	pods := l.HoldPods(overload, "ci")
 	l.Eventually("the purchase is counted", func() error {
 		bought, _ := scaler.Metric(t.Context(), "spillway_scaler_bought_nodes_total", `cause="load"`)
 		return lab.Want(bought == 1, "it counts %g", bought)
+	})
+	for _, pod := range pods {
+		l.Delete(pod)
+	}
+	l.Eventually("the holds are counted", func() error {
+		ended, _ := scaler.Metric(t.Context(), "spillway_scaler_holds_total", `end="deleted"`)
+		return lab.Want(ended == 2, "it counts %g", ended)
 	})
 	scaler.Stop()
 	l.Must(lacksWords(scaler.Log(), "action=resize", "workloads=ci/Pod/"))

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"spillway.sh/spillway/api/v1alpha1"
 	"spillway.sh/spillway/e2e/internal/awssim"
@@ -51,7 +52,7 @@ func (l *Lab) HoldPods(o *Overload, namespace string, options ...PodOption) (pod
 	for i := range 2 {
 		pod := Pod(fmt.Sprint("held-", i), options...)
 		l.Create(pod)
-		l.T.Cleanup(func() { l.Must(l.Client.Delete(l.life, pod)) })
+		l.T.Cleanup(func() { l.Must(client.IgnoreNotFound(l.Client.Delete(l.life, pod))) })
 		pods = append(pods, pod)
 	}
 	for _, pod := range pods {
