@@ -214,7 +214,7 @@ func TestImportLetsTheWebhookOntoTaintedSystemNodes(t *testing.T) {
 func FuzzImport(f *testing.F) {
 	for _, seed := range []string{
 		chartRender(f), "--nodes=1:2:a --expander=price,random --leader-elect-lease-duration=1s", `["--nodes","0:1:\u001b[2J","--v"]`,
-		"args: [--nodes=0:1:$(A), --startup-taint, a]\nenv: [{name: A, value: 'x: y'}]",
+		"args: [--nodes=0:1:$(A), --startup-taint, a]\nenv: [{name: A, value: 'x: y'}]", "--nodes=1:2:a\xf2\x7f", `["--nodes=0:1:a\u0085b\uffff"]`,
 	} {
 		f.Add(seed)
 	}
