@@ -2,7 +2,6 @@ package cli
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"strconv"
@@ -10,39 +9,7 @@ import (
 	"text/tabwriter"
 	"unicode"
 	"unicode/utf16"
-
-	"github.com/spf13/pflag"
-
-	"spillway.sh/spillway/internal/lenient"
 )
-
-// Format is the value of --output.
-type Format string
-
-// The formats.
-const (
-	Table Format = "table"
-	JSON  Format = "json"
-)
-
-// AddFlag declares --output.
-func (f *Format) AddFlag(flags *pflag.FlagSet) {
-	*f = Table
-	flags.VarP(f, "output", "o", "table or json")
-}
-
-func (f *Format) String() string { return string(*f) }
-
-// Type implements pflag.Value.
-func (*Format) Type() string { return "format" }
-
-// Set implements pflag.Value.
-func (f *Format) Set(text string) error {
-	if *f = Format(strings.ToLower(lenient.Trim(text))); *f != Table && *f != JSON {
-		return errors.New("give table or json")
-	}
-	return nil
-}
 
 // Text escapes the characters that a terminal would act on or hide: escape sequences, line breaks and changes of text
 // direction.

@@ -38,7 +38,8 @@ type importer struct {
 
 // ImportCommand returns the subcommand that turns a Cluster Autoscaler's settings into Spillway's.
 func ImportCommand(flags migrate.FlagReader) *cobra.Command {
-	i, format := importer{flags: flags}, migrate.AsValues
+	i := importer{flags: flags}
+	var format migrate.Format
 	cmd := &cobra.Command{
 		Use:   "import [[NAMESPACE/]DEPLOYMENT]",
 		Short: "Print a Cluster Autoscaler's settings as the chart's values, with its groups in a dry run, and list what differs; changes nothing",
@@ -61,7 +62,7 @@ func ImportCommand(flags migrate.FlagReader) *cobra.Command {
 	}
 	i.cluster.AddSessionFlags(cmd.Flags())
 	cmd.Flags().StringVarP(&i.file, "filename", "f", "", "`file` with its manifests or arguments, or - for standard input; unset means the cluster")
-	cmd.Flags().VarP(&format, "output", "o", "values for Helm, manifests for kubectl, or json")
+	cli.AddOutputFlag(cmd.Flags(), &format, "values for Helm, manifests for kubectl, or json", migrate.AsValues, migrate.AsManifests, migrate.AsJSON)
 	return cmd
 }
 

@@ -18,7 +18,8 @@ import (
 // Command returns the subcommand that shows what happened, and what it cost.
 func Command() *cobra.Command {
 	var cluster cli.Cluster
-	span, output := since(history.Day), tableFormat
+	span := since(history.Day)
+	var output format
 	cmd := &cobra.Command{
 		Use:   "report",
 		Short: "Show what starved, which pods were held, and what the node-hours were for; in a dry run, what Spillway would add",
@@ -41,7 +42,7 @@ func Command() *cobra.Command {
 	}
 	cluster.AddSessionFlags(cmd.Flags())
 	cmd.Flags().Var(&span, "since", "how far back to go, up to 7d, such as 90m, 24h or 2d")
-	cmd.Flags().VarP(&output, "output", "o", "table, json, or html for one page with plots")
+	cli.AddOutputFlag(cmd.Flags(), &output, "table, json, or html for one page with plots", tableFormat, jsonFormat, htmlFormat)
 	return cmd
 }
 

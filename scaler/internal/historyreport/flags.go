@@ -20,17 +20,6 @@ const (
 	htmlFormat  format = "html"
 )
 
-func (f *format) String() string { return string(*f) }
-
-func (*format) Type() string { return "format" }
-
-func (f *format) Set(text string) error {
-	if *f = format(strings.ToLower(lenient.Trim(text))); *f != tableFormat && *f != jsonFormat && *f != htmlFormat {
-		return errors.New("give table, json or html")
-	}
-	return nil
-}
-
 // since is the value of --since.
 type since time.Duration
 

@@ -17,7 +17,6 @@ import (
 
 	"spillway.sh/spillway/api/v1alpha1"
 	"spillway.sh/spillway/internal/cli"
-	"spillway.sh/spillway/internal/lenient"
 	"spillway.sh/spillway/internal/plural"
 	"spillway.sh/spillway/scaler/internal/compat"
 )
@@ -31,19 +30,6 @@ const (
 	AsManifests Format = "manifests"
 	AsJSON      Format = "json"
 )
-
-func (f *Format) String() string { return string(*f) }
-
-// Type implements pflag.Value.
-func (*Format) Type() string { return "format" }
-
-// Set implements pflag.Value.
-func (f *Format) Set(text string) error {
-	if *f = Format(strings.ToLower(lenient.Trim(text))); !slices.Contains([]Format{AsValues, AsManifests, AsJSON}, *f) {
-		return errors.New("give values, manifests or json")
-	}
-	return nil
-}
 
 // Write prints what is to be installed to out. The findings go to messages, unless they are part of the JSON.
 // namespace is Spillway's.
