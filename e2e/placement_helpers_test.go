@@ -44,7 +44,8 @@ func runPlacementCases(t *testing.T, policy string, cases map[string]func(placem
 		spec: {detection: {warmUp: 0s, closeAfter: 2s, closeAfterWaiting: 2s}, ` + policy + `}}`)
 	l.Webhook()
 	l.Must(l.AllowSlowCalls(t.Context()))
-	l.Scaler("--leader-elect=false", "--scan-interval=2s")
+	// Estimates of pods that are seconds old still change, which may rightly undo a removal that has just begun.
+	l.Scaler("--leader-elect=false", "--scan-interval=2s", "--scale-down-delay-after-failure=2s")
 	var running sync.WaitGroup
 	for name, test := range cases {
 		running.Go(func() {
