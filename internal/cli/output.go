@@ -9,6 +9,8 @@ import (
 	"text/tabwriter"
 	"unicode"
 	"unicode/utf16"
+
+	"sigs.k8s.io/yaml"
 )
 
 // Text escapes the characters that a terminal would act on or hide: escape sequences, line breaks and changes of text
@@ -90,4 +92,14 @@ func Some(names []string) string {
 		return strings.Join(names, ", ")
 	}
 	return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
+}
+
+// YAML is yaml.Marshal for any text. That reads JSON as YAML, which refuses or changes some characters that JSON
+// leaves as they are, so those are escaped first.
+func YAML[T any](document T) ([]byte, error) {
+	encoded, err := json.Marshal(document)
+	if err != nil {
+		return nil, err
+	}
+	return yaml.JSONToYAML([]byte(escape(string(encoded), func(r rune) string { return fmt.Sprintf(`\U%08x`, r) })))
 }

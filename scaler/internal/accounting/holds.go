@@ -50,9 +50,6 @@ func endingOf(why reason.Reason) ending {
 	}
 }
 
-// withoutRoom are the reasons for which a pod is let go although no node has real room for it.
-var withoutRoom = []reason.Reason{reason.MaxWaitReached, reason.NoNodeCanCome, reason.NoReadyPod, reason.PinnedToHost, reason.MayPreempt}
-
 // holds are the holds that are under way, by pod.
 type holds map[types.UID]*hold
 
@@ -103,7 +100,7 @@ func (hs holds) noteDecisions(p *plan.Plan) {
 func (hs holds) noteReleases(releases []step.Release, homes groupFinder) {
 	facts := homes.facts
 	for _, r := range releases {
-		if hs[r.Pod.UID] == nil && slices.Contains(withoutRoom, r.Reason) {
+		if hs[r.Pod.UID] == nil && slices.Contains(step.WithoutRoom, r.Reason) {
 			hs[r.Pod.UID] = &hold{pod: r.Pod, since: facts.Now, ended: facts.Now, group: homes.find(r.Pod)}
 		}
 		if h := hs[r.Pod.UID]; h != nil {

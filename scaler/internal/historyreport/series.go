@@ -34,8 +34,9 @@ func (r *report) chartStart() time.Time { return r.periods[0].From }
 // series spreads each period's counts evenly over its time.
 func (r *report) series(name string, count int) []*point {
 	type sums struct {
-		seconds, measured, unmeasured, starved, held, wouldAdd history.Amount
-		nodes                                                  history.ByCause[history.Amount]
+		history.Group
+
+		held history.Amount
 	}
 	start, parts := r.chartStart(), make([]sums, count)
 	width := r.To.Sub(start)/time.Duration(count) + 1
@@ -44,23 +45,23 @@ func (r *report) series(name string, count int) []*point {
 		for i := max(0, int(from/width)); g != nil && from < to && i < count && time.Duration(i)*width < to; i++ {
 			overlap := min(to, time.Duration(i+1)*width) - max(from, time.Duration(i)*width)
 			s, share := &parts[i], history.Amount(overlap)/history.Amount(to-from)
-			s.seconds, s.measured, s.unmeasured = s.seconds+share*g.Seconds, s.measured+share*g.Measured, s.unmeasured+share*g.Unmeasured
-			s.starved, s.wouldAdd = s.starved+share*g.Starved, s.wouldAdd+share*g.WouldAdd
+			s.Seconds, s.Measured, s.Unmeasured = s.Seconds+share*g.Seconds, s.Measured+share*g.Measured, s.Unmeasured+share*g.Unmeasured
+			s.Starved, s.WouldAdd = s.Starved+share*g.Starved, s.WouldAdd+share*g.WouldAdd
 			s.held += share * history.Amount(g.Holds.Pods+g.WouldHold) * min(1, p.Seconds/60) // A shorter period would make a spike.
-			s.nodes.Add(history.Scale(g.NodeSeconds, share))
+			s.NodeSeconds.Add(history.Scale(g.NodeSeconds, share))
 		}
 	}
 	points := make([]*point, count)
 	for i, s := range parts {
-		if s.seconds <= 0 {
+		if s.Seconds <= 0 {
 			continue
 		}
 		points[i] = &point{
 			From:          start.Add(time.Duration(i) * width).Truncate(time.Second),
-			HeldPerMinute: 60 * s.held / s.seconds, Nodes: history.Scale(s.nodes, 1/s.seconds), WouldAddNodes: s.wouldAdd / s.seconds,
+			HeldPerMinute: 60 * s.held / s.Seconds, Nodes: history.Scale(s.NodeSeconds, 1/s.Seconds), WouldAddNodes: s.WouldAdd / s.Seconds,
 		}
-		if !isUnmeasured(&history.Group{Counts: history.Counts{Starved: s.starved}, Seconds: s.seconds, Measured: s.measured, Unmeasured: s.unmeasured}) {
-			points[i].StarvedCores = new(s.starved / s.seconds)
+		if !isUnmeasured(&s.Group) {
+			points[i].StarvedCores = new(s.Starved / s.Seconds)
 		}
 	}
 	return points

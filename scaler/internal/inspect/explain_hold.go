@@ -14,12 +14,11 @@ import (
 	"spillway.sh/spillway/internal/plural"
 	"spillway.sh/spillway/internal/reason"
 	"spillway.sh/spillway/internal/steer"
+	"spillway.sh/spillway/scaler/internal/step"
 )
 
 // releaseEvents are the events in which the scaler says why it took a gate off.
-var releaseEvents = []reason.Reason{
-	reason.Released, reason.MaxWaitReached, reason.NoNodeCanCome, reason.NoReadyPod, reason.PinnedToHost, reason.MayPreempt,
-}
+var releaseEvents = append([]reason.Reason{reason.Released}, step.WithoutRoom...)
 
 // notGatedFor words the reasons for not gating that depend on the state of the cluster, which may have changed since.
 var notGatedFor = map[reason.Reason]string{

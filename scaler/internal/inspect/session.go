@@ -63,8 +63,8 @@ func Connect(c cli.Cluster) (*Session, error) {
 // Now returns the API server's time, which Leases are written in. It falls back to this host's clock until a response
 // has shown that time.
 func (s *Session) Now() time.Time {
-	if span, known := s.clock.Now(); known {
-		return span.Earliest
+	if now, known := s.clock.Earliest(); known {
+		return now
 	}
 	return time.Now()
 }

@@ -1,19 +1,15 @@
 package migrate
 
 import (
-	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/yaml"
 
 	"spillway.sh/spillway/api/v1alpha1"
 	"spillway.sh/spillway/internal/cli"
@@ -45,20 +41,8 @@ func (m *Migration) Write(out, messages io.Writer, format Format, namespace stri
 	return writeYAML(out, "", m.Values)
 }
 
-// rawInJSON matches the characters that JSON may hold as they are, and that YAML refuses or reads as a line break.
-var rawInJSON = regexp.MustCompile(`[\x{7f}-\x{9f}\x{fffe}\x{ffff}]`)
-
-// toYAML is yaml.Marshal for any text. That works by reading JSON as YAML, and so stumbles over rawInJSON.
-func toYAML[T any](document T) ([]byte, error) {
-	text, err := json.Marshal(document)
-	if err != nil {
-		return nil, err
-	}
-	return yaml.JSONToYAML(rawInJSON.ReplaceAllFunc(text, func(c []byte) []byte { return fmt.Appendf(nil, `\u%04x`, bytes.Runes(c)[0]) }))
-}
-
 func writeYAML[T any](w io.Writer, prefix string, document T) error {
-	text, err := toYAML(document)
+	text, err := cli.YAML(document)
 	if err == nil {
 		_, err = fmt.Fprintf(w, "%s%s", prefix, text)
 	}
@@ -67,7 +51,7 @@ func writeYAML[T any](w io.Writer, prefix string, document T) error {
 
 // writeManifests prints the values that are objects as such, after a comment with the others.
 func (v Values) writeManifests(w io.Writer, namespace string) error {
-	others, err := toYAML(Values{AWS: v.AWS, Scaler: v.Scaler})
+	others, err := cli.YAML(Values{AWS: v.AWS, Scaler: v.Scaler})
 	errs := []error{err}
 	if string(others) != "{}\n" {
 		fmt.Fprintln(w, "# Patch these into the Deployment spillway-scaler. The region is its variable AWS_REGION.")

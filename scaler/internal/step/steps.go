@@ -75,6 +75,9 @@ type Release struct {
 	Message string
 }
 
+// WithoutRoom are the reasons of a Release for which no node has real room.
+var WithoutRoom = []reason.Reason{reason.MaxWaitReached, reason.NoNodeCanCome, reason.NoReadyPod, reason.PinnedToHost, reason.MayPreempt}
+
 // Annotation sets one of Spillway's annotations on a held pod.
 type Annotation struct {
 	Pod        *snapshot.Pod
